@@ -1,0 +1,1 @@
+"""Exact mathematics: manifolds, bundles, cohomology, symmetries and holomorphic couplings."""

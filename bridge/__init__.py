@@ -1,0 +1,1 @@
+"""Lowers algebra objects to plain data, and generates evaluators for it."""

@@ -1,0 +1,1 @@
+"""Metrics, connections and physical Yukawa couplings on Calabi-Yau manifolds."""

@@ -1,0 +1,1 @@
+"""Sampling, integrals, metrics, connections, harmonic forms and couplings."""
