@@ -1,0 +1,82 @@
+"""The one lowering from exact manifolds and bundles to plain data."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hymkit.algebra.bundle import Bundle
+from hymkit.algebra.coefficients import to_complex
+from hymkit.algebra.manifold import CalabiYau
+from hymkit.algebra.monad import Monad
+from hymkit.algebra.polynomials import Terms
+from hymkit.bridge.plain import BundleData, Charts, ManifoldData, MonadMaps, Polynomials, Symmetry
+
+
+def _frozen(values: Any, *shape: int, dtype: type = np.int64) -> np.ndarray:
+    array: np.ndarray = np.array(values, dtype=dtype).reshape(shape)
+    array.setflags(write=False)
+    return array
+
+
+def lower_polynomials(shape: Sequence[int], entries: Mapping[int, Terms], variables: int) -> Polynomials:
+    """An array of polynomials from its entries by flat index. Those that are left out are zero."""
+    terms = [
+        (index, e, c) for index in sorted(entries) for e, c in sorted(entries[index].items(), reverse=True)
+    ]
+    count = len(terms)
+    return Polynomials(
+        shape=tuple(shape),
+        entries=_frozen([index for index, _, _ in terms], count),
+        exponents=_frozen([e for _, e, _ in terms], count, variables),
+        coefficients=_frozen([to_complex(c) for _, _, c in terms], count, dtype=np.complex128),
+    )
+
+
+def _lower_nested(shape: Sequence[int], nested: Iterable[Any], variables: int) -> Polynomials:
+    for _ in shape[1:]:
+        nested = itertools.chain.from_iterable(nested)
+    return lower_polynomials(shape, dict(enumerate(nested)), variables)
+
+
+def trivial_symmetry(coordinates: int, fibres: int) -> Symmetry:
+    return Symmetry(_frozen([], 0), _frozen([], 0, coordinates), _frozen([], 0, fibres))
+
+
+def lower_manifold(manifold: CalabiYau) -> ManifoldData:
+    variables, factors = len(manifold.ambient.coordinates), len(manifold.ambient.dimensions)
+    return ManifoldData(
+        dimensions=manifold.ambient.dimensions,
+        degrees=_frozen(manifold.degrees, -1, factors),
+        equations=_lower_nested((len(manifold.degrees),), manifold.terms, variables),
+        intersections=_frozen(manifold.intersection_numbers, *[factors] * manifold.dimension),
+        symmetry=trivial_symmetry(variables, 1),
+    )
+
+
+def lower_bundle(bundle: Bundle) -> BundleData:
+    ambient = bundle.manifold.ambient
+    variables, factors = len(ambient.coordinates), len(ambient.dimensions)
+    presentation: MonadMaps | Charts
+    if isinstance(bundle, Monad):
+        degrees = bundle.B
+        presentation = MonadMaps(
+            g=_lower_nested((len(degrees), len(bundle.A)), bundle.g_terms, variables),
+            f=_lower_nested((len(bundle.C), len(degrees)), bundle.f_terms, variables),
+            source_degrees=_frozen(bundle.A, len(bundle.A), factors),
+            target_degrees=_frozen(bundle.C, len(bundle.C), factors),
+        )
+        symmetry = trivial_symmetry(variables, len(degrees))
+    else:
+        degrees, frames, volumes = bundle.charts()
+        presentation = Charts(
+            frames=_lower_nested((len(frames), len(degrees), bundle.rank), frames, variables),
+            volumes=_lower_nested((len(volumes),), volumes, variables),
+        )
+        symmetry = trivial_symmetry(variables, len(degrees))
+    return BundleData(
+        _frozen(degrees, -1, factors), bundle.rank, _frozen(bundle.c1, factors), presentation, symmetry
+    )
