@@ -5,38 +5,52 @@ from __future__ import annotations
 import hashlib
 import threading
 from collections import OrderedDict
+from typing import Protocol
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from hymkit.bridge import print_jax
+from hymkit.bridge.cupy_kernel import CupyKernel, require_gpu
 from hymkit.bridge.errors import InputError
 from hymkit.bridge.plain import Polynomials
-from hymkit.bridge.plan import checked, make_plan
+from hymkit.bridge.plan import Plan, checked, make_plan
+from hymkit.bridge.print_jax import JaxKernel
 
-BACKENDS = ("jax",)
+BACKENDS = ("jax", "cupy", "numba")
 _CACHE_SIZE = 256
 _cache: OrderedDict[tuple[str, bytes], Evaluator] = OrderedDict()
 _cache_lock = threading.Lock()
 
 
+class Kernel(Protocol):
+    """What a back end makes of a plan: a traceable map from (N, 1 + m, variables) to (N, 1 + m, entries)."""
+
+    source: str
+
+    def __call__(self, jets: jax.Array) -> jax.Array: ...
+
+
 class Evaluator:
-    """Evaluates one array of polynomials at many points. `source` is the generated code."""
+    """Evaluates one array of polynomials at many points, inside or outside `jax.jit`.
+
+    `source` is the code that runs, and `plan` holds the tables that it reads.
+    """
 
     def __init__(self, polynomials: Polynomials, backend: str) -> None:
         self.backend = backend
         self.plan = make_plan(polynomials)
         self.shape = self.plan.shape
-        self.source, self._kernel = print_jax.build(self.plan)
+        self._kernel = _make_kernel(self.plan, backend)
+        self.source = self._kernel.source
         self._evaluate = jax.jit(self._run)
 
     def __call__(self, z: ArrayLike, tangents: ArrayLike | None = None) -> jax.Array:
         """The values at z (N, variables), then the derivatives along tangents (N, m, variables).
 
-        The result has shape (N, 1 + m, *shape) and the precision of z. Tangents of shape (m, variables)
-        serve every point.
+        The result has shape (N, 1 + m, *shape) and the precision of z. Tangents of shape (1, m, variables)
+        or (m, variables) serve every point.
         """
         variables = self.plan.variables
         if np.ndim(z) != 2 or np.shape(z)[1] != variables:
@@ -52,13 +66,26 @@ class Evaluator:
         if tangents is not None:
             tangents = jnp.broadcast_to(tangents, (len(z), *tangents.shape[-2:]))
             jets = jnp.concatenate([jets, tangents.astype(jets.dtype)], axis=1)
-        return self._kernel(jets).reshape(*jets.shape[:2], *self.shape)
+        shape = (*jets.shape[:2], *self.shape)
+        if not len(jets) or not np.any(self.plan.coefficients):
+            return jnp.zeros(shape, jets.dtype)
+        return self._kernel(jets).reshape(shape)
+
+
+def _make_kernel(plan: Plan, backend: str) -> Kernel:
+    if backend == "numba":
+        from hymkit.bridge.numba_kernel import NumbaKernel  # Importing numba is slow.
+
+        return NumbaKernel(plan)
+    return CupyKernel(plan) if backend == "cupy" else JaxKernel(plan)
 
 
 def check_backend(name: str) -> None:
     """Raise unless the back end exists and can run on this machine."""
     if name not in BACKENDS:
         raise InputError(f"Expected a backend among {BACKENDS}, but found {name!r}.")
+    if name == "cupy":
+        require_gpu()
 
 
 def evaluator(polynomials: Polynomials, backend: str = "jax") -> Evaluator:

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from hymkit.bridge.errors import InputError
 from hymkit.bridge.plain import Polynomials
@@ -41,8 +42,12 @@ class Plan:
 
     @property
     def is_monomial(self) -> bool:
-        """Whether no entry has more than one term."""
-        return bool(np.all(np.diff(self.starts) <= 1))
+        """Whether term k is entry k, as in a basis of sections."""
+        return bool(np.all(np.diff(self.starts) == 1))
+
+    def tables(self, dtype: DTypeLike) -> tuple[np.ndarray, ...]:
+        """What a compiled loop reads: levels, factors, terms, coefficients and starts."""
+        return self.levels, self.factors, self.terms, self.coefficients.astype(dtype), self.starts
 
 
 def checked(polynomials: Polynomials) -> Polynomials:
@@ -71,7 +76,9 @@ def checked(polynomials: Polynomials) -> Polynomials:
 
 def make_plan(polynomials: Polynomials) -> Plan:
     """Plan the evaluation of `checked` polynomials. Degree d takes about log2(d) levels."""
-    variables = polynomials.exponents.shape[1]
+    variables, size = polynomials.exponents.shape[1], math.prod(polynomials.shape)
+    if np.all(np.diff(polynomials.entries) > 0):
+        polynomials = _padded(polynomials)
     halves = _halves(polynomials.exponents)
     needed = [np.eye(1 + variables, variables, -1, dtype=np.int64), _distinct(halves)[0]]
     while np.any(needed[-1].sum(axis=1) > 1):
@@ -88,14 +95,24 @@ def make_plan(polynomials: Polynomials) -> Plan:
         factors=_node_pairs(nodes, _halves(nodes)),
         terms=_node_pairs(nodes, halves),
         coefficients=polynomials.coefficients,
-        starts=np.searchsorted(polynomials.entries, np.arange(math.prod(polynomials.shape) + 1)).astype(
-            np.int32
-        ),
+        starts=np.searchsorted(polynomials.entries, np.arange(size + 1)).astype(np.int32),
     )
 
 
+def _padded(monomials: Polynomials) -> Polynomials:
+    """Give each empty entry the term 0 * 1, so that no sum is needed."""
+    size = math.prod(monomials.shape)
+    exponents = np.zeros((size, monomials.exponents.shape[1]), np.int64)
+    coefficients = np.zeros(size, complex)
+    exponents[monomials.entries], coefficients[monomials.entries] = (
+        monomials.exponents,
+        monomials.coefficients,
+    )
+    return Polynomials(monomials.shape, np.arange(size), exponents, coefficients)
+
+
 def _halves(exponents: np.ndarray) -> np.ndarray:
-    """Write each monomial out as a sorted word and cut it in the middle: all first halves, then all second."""
+    """Cut each monomial, written as a sorted word, in the middle: all first halves, then all second."""
     middle = (exponents.sum(axis=1, keepdims=True) + 1) // 2
     first = np.diff(np.minimum(np.cumsum(exponents, axis=1), middle), axis=1, prepend=0)
     return np.concatenate([first, exponents - first])
