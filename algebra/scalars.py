@@ -1,0 +1,250 @@
+"""Arrays and sparse matrices over the three fields in which a diagram chase can run.
+
+Residues modulo a prime decide ranks and zeros, floats feed the numerics, and exact numbers are for users.
+"""
+
+from __future__ import annotations
+
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import sympy
+from sympy.polys.constructor import construct_domain
+
+from hymkit.algebra import linear
+from hymkit.algebra.coefficients import PrimeField, to_complex
+from hymkit.algebra.elimination import check_dense_size, components
+from hymkit.algebra.errors import SizeError, UndeterminedError
+
+ROUNDING = 2e-15  # a sum this much smaller than its terms has cancelled
+
+
+class Scalars(ABC):
+    """A field that holds the given coefficients. `max_terms` bounds the size of one form."""
+
+    name: str
+    max_terms = 6_000_000
+
+    @abstractmethod
+    def convert(self, values: Iterable[sympy.Expr]) -> np.ndarray:
+        """Some of the coefficients that the field was made for, as an array."""
+
+    @abstractmethod
+    def fractions(self, values: Sequence[Fraction]) -> np.ndarray: ...
+
+    def integers(self, values: np.ndarray) -> np.ndarray:
+        low, high = int(values.min(initial=0)), int(values.max(initial=0))
+        return self.fractions([Fraction(k) for k in range(low, high + 1)])[values - low]
+
+    def multiply(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return left * right
+
+    @abstractmethod
+    def add_runs(self, values: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The sums of consecutive runs, and which of them are not zero."""
+
+    @abstractmethod
+    def solve(self, matrix: SparseMap, right: SparseMap) -> SparseMap:
+        """A solution of a consistent system. In floats the rows or the columns must be independent."""
+
+
+@dataclass(frozen=True, eq=False)
+class SparseMap:
+    """The non-zero entries of a matrix. No position occurs twice."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+    scalars: Scalars
+
+    @classmethod
+    def from_dense(cls, dense: np.ndarray, scalars: Scalars) -> SparseMap:
+        rows, columns = np.nonzero(dense)
+        return cls(rows, columns, dense[rows, columns], scalars)
+
+    @classmethod
+    def units(cls, rows: np.ndarray, scalars: Scalars) -> SparseMap:
+        """The matrix whose column k is the unit vector rows[k]."""
+        return cls(rows, np.arange(len(rows)), scalars.integers(np.ones(len(rows), int)), scalars)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, entries: np.ndarray) -> SparseMap:
+        return SparseMap(self.rows[entries], self.columns[entries], self.values[entries], self.scalars)
+
+    def __or__(self, other: SparseMap) -> SparseMap:
+        """The entries of both matrices, which share no position."""
+        pairs = (self.rows, other.rows), (self.columns, other.columns), (self.values, other.values)
+        rows, columns, values = map(np.concatenate, pairs)
+        return SparseMap(rows, columns, values, self.scalars)
+
+    @property
+    def T(self) -> SparseMap:
+        return SparseMap(self.columns, self.rows, self.values, self.scalars)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The smallest shape that holds the entries."""
+        return int(self.rows.max(initial=-1)) + 1, int(self.columns.max(initial=-1)) + 1
+
+    def with_columns(self, columns: np.ndarray) -> SparseMap:
+        return SparseMap(self.rows, columns, self.values, self.scalars)
+
+    def take_columns(self, columns: np.ndarray) -> SparseMap:
+        """The matrix of some distinct columns, in the given order."""
+        number = np.full(max(self.shape[1], columns.max(initial=-1) + 1), -1)
+        number[columns] = np.arange(len(columns))
+        return self.with_columns(number[self.columns])[number[self.columns] >= 0]
+
+    def take_rows(self, rows: np.ndarray) -> SparseMap:
+        return self.T.take_columns(rows).T
+
+    def dense(self, height: int, width: int) -> np.ndarray:
+        check_dense_size(height, width)
+        array = np.full((height, width), self.scalars.integers(np.zeros(1, int))[0], self.values.dtype)
+        array[self.rows, self.columns] = self.values
+        return array
+
+    def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray, SparseMap]]:
+        """The connected blocks: their rows, their columns, and their entries numbered from zero."""
+        for entries in components(self.rows, self.columns):
+            rows, i = np.unique(self.rows[entries], return_inverse=True)
+            columns, j = np.unique(self.columns[entries], return_inverse=True)
+            yield rows, columns, SparseMap(i, j, self.values[entries], self.scalars)
+
+    def as_matrix(self, values: Iterable[Any], height: int = 0) -> linear.SparseMatrix:
+        """The matrix of `linear` that has `values` in these positions."""
+        positions = zip(self.rows.tolist(), self.columns.tolist(), strict=True)
+        entries = dict(zip(positions, values, strict=True))
+        return linear.SparseMatrix((max(height, self.shape[0]), self.shape[1]), entries)
+
+
+def at_generic_parameters(value: sympy.Expr) -> sympy.Expr:
+    """`value` with each symbol replaced by a fixed, unremarkable number between 0.1 and 0.2."""
+    numbers = {x: random.Random(sympy.srepr(x)).randrange(10**9, 2 * 10**9) for x in value.free_symbols}
+    return value.xreplace({x: sympy.Rational(k, 10**10) for x, k in numbers.items()}) if numbers else value
+
+
+class Residues(Scalars):
+    """The integers modulo a prime. Symbols take generic values."""
+
+    name = "modular"
+
+    def __init__(self, coefficients: Iterable[sympy.Expr]) -> None:
+        self.field = PrimeField(map(at_generic_parameters, coefficients))
+        self.prime = self.field.prime
+
+    def convert(self, values: Iterable[sympy.Expr]) -> np.ndarray:
+        return np.array([self.field(at_generic_parameters(x)) for x in values], np.int64)
+
+    def fractions(self, values: Sequence[Fraction]) -> np.ndarray:
+        return np.array([x.numerator * pow(x.denominator, -1, self.prime) % self.prime for x in values], int)
+
+    def integers(self, values: np.ndarray) -> np.ndarray:
+        return values.astype(np.int64) % self.prime
+
+    def multiply(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return left * right % self.prime
+
+    def add_runs(self, values: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sums = np.add.reduceat(values, starts) % self.prime
+        return sums, sums != 0
+
+    def solve(self, matrix: SparseMap, right: SparseMap) -> SparseMap:
+        system = (part.as_matrix(part.values.tolist(), (matrix | right).shape[0]) for part in (matrix, right))
+        return SparseMap.from_dense(_solved(*system, self.field), self)
+
+    def pivots(self, matrix: SparseMap) -> np.ndarray:
+        """The columns that are independent of those before them."""
+        return np.array(linear.pivots(matrix.as_matrix(matrix.values.tolist()), self.field), int)
+
+
+class Floats(Scalars):
+    """Complex numbers in double precision. Symbols take generic values."""
+
+    name = "floating-point"
+
+    def convert(self, values: Iterable[sympy.Expr]) -> np.ndarray:
+        return np.array([to_complex(at_generic_parameters(x)) for x in values], complex)
+
+    def fractions(self, values: Sequence[Fraction]) -> np.ndarray:
+        if any(x and not 1e-150 < abs(x) < 1e150 for x in values):
+            raise SizeError("These forms have coefficients past 1e150. Use smaller degrees.")
+        return np.array([float(x) for x in values], complex)
+
+    def integers(self, values: np.ndarray) -> np.ndarray:
+        return values.astype(complex)
+
+    def add_runs(self, values: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sums = np.add.reduceat(values, starts)
+        return sums, np.abs(sums) > ROUNDING * np.add.reduceat(np.abs(values), starts)
+
+    def solve(self, matrix: SparseMap, right: SparseMap) -> SparseMap:
+        solution = right[np.zeros(0, int)]
+        for rows, columns, block in matrix.blocks():
+            if len(part := right.take_rows(rows)):
+                used = np.unique(part.columns)
+                wanted = part.take_columns(used).dense(len(rows), len(used))
+                found = SparseMap.from_dense(linear._least_squares(block.dense(*block.shape), wanted), self)
+                solution |= SparseMap(columns[found.rows], used[found.columns], found.values, self)
+        return solution
+
+
+class Exact(Scalars):
+    """The smallest field of sympy's that holds the coefficients, symbols included."""
+
+    name = "exact"
+
+    def __init__(self, coefficients: Iterable[sympy.Expr]) -> None:
+        values = sorted({sympy.S.One, *coefficients}, key=sympy.default_sort_key)
+        self.domain, images = construct_domain(values, field=True, extension=True)
+        self._images = dict(zip(values, images, strict=True))
+        self.max_terms = 1_500_000 if self.domain.is_QQ else 20_000 if self.domain.is_EX else 150_000
+        self.max_entries = linear.MAX_EXACT_ENTRIES if self.domain.is_QQ else 100_000
+
+    def convert(self, values: Iterable[sympy.Expr]) -> np.ndarray:
+        images = (self._images[x] if x in self._images else self.domain.from_sympy(x) for x in values)
+        return np.fromiter(images, object)
+
+    def to_sympy(self, values: np.ndarray) -> list[sympy.Expr]:
+        known = {x: self.domain.to_sympy(x) for x in set(values)}
+        return [known[x] for x in values]
+
+    def fractions(self, values: Sequence[Fraction]) -> np.ndarray:
+        return self.convert(sympy.Rational(x.numerator, x.denominator) for x in values)
+
+    def add_runs(self, values: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sums = np.add.reduceat(values, starts)
+        return sums, sums.astype(bool)
+
+    def check_blocks(self, matrix: SparseMap) -> None:
+        """Refuse a matrix with a connected block that is too large to eliminate."""
+        for rows, columns, _ in matrix.blocks() if len(matrix) ** 2 > self.max_entries else ():
+            if len(rows) * len(columns) > self.max_entries:
+                raise SizeError(
+                    f"This needs exact elimination in a {len(rows):,} x {len(columns):,} matrix, and the limit "
+                    f"is {self.max_entries:,} entries. The compiled model does it in floating point."
+                )
+
+    def solve(self, matrix: SparseMap, right: SparseMap) -> SparseMap:
+        self.check_blocks(matrix)
+        height = (matrix | right).shape[0]
+        system = (part.as_matrix(self.to_sympy(part.values), height) for part in (matrix, right))
+        found = SparseMap.from_dense(_solved(*system, "exact"), self)
+        return SparseMap(found.rows, found.columns, self.convert(found.values), self)
+
+
+def _solved(matrix: linear.SparseMatrix, right: linear.SparseMatrix, arithmetic: Any) -> np.ndarray:
+    solution = linear.solve(matrix, right, arithmetic)
+    if solution is None:
+        raise UndeterminedError(
+            "Expected a linear system of the diagram chase to have a solution, but it has none. The manifold "
+            "may be singular, or a map may drop rank on it."
+        )
+    return solution

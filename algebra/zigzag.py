@@ -1,0 +1,172 @@
+"""The diagram chase through the Dolbeault, Koszul and monad complexes at once.
+
+On cochains the total differential is dbar + d, where the derivation d is
+
+    d e = p,    d b = f c,    d a = g b - h e c,    with f g = sum p h,
+
+and its cohomology on the terms of degree k in a, b, c is H^*(X, Lambda^k V). The homological perturbation
+lemma carries it to a finite complex, spanned by the Laurent monomials of ambient cohomology. With H the
+homotopy of `dolbeault`, the maps between the two complexes are
+
+    lift = sum (-H d)^k include,        descend = sum project (-d H)^k.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import combinations, combinations_with_replacement
+
+import numpy as np
+
+from hymkit.algebra import dolbeault
+from hymkit.algebra.cochains import Cochain, Variables, matching_rows
+from hymkit.algebra.complexes import monad_complex
+from hymkit.algebra.errors import SizeError
+from hymkit.algebra.monad import Monad
+from hymkit.algebra.scalars import Scalars, SparseMap
+
+MAX_MONOMIALS = 300_000  # in one degree of the finite complex
+MAX_LINE_BUNDLES = 5_000_000
+
+_monad_complex = lru_cache(maxsize=32)(monad_complex)
+
+
+def coefficients_of(monad: Monad) -> set:
+    """Every coefficient that the differential uses."""
+    polynomials = (*monad.manifold.terms, *_monad_complex(monad).arrows.values())
+    return {value for terms in polynomials for value in terms.values()}
+
+
+class Chase:
+    """The total complex of a monad, or of its dual, in which a and c trade places.
+
+    `sources` and `targets` are the columns at positions -1 and 1. A space of Laurent monomials is an array
+    with one row of powers for each.
+    """
+
+    def __init__(self, monad: Monad, scalars: Scalars, dual: bool = False) -> None:
+        manifold = monad.manifold
+        self.ambient, self.scalars = manifold.ambient, scalars
+        ranks = len(monad.A), len(monad.B), len(monad.C)
+        self.variables = v = Variables(self.ambient.dimensions, len(manifold.degrees), ranks, scalars)
+        self.sources, self.targets = (v.c, v.a) if dual else (v.a, v.c)
+
+        self.degrees = np.zeros((v.width, len(v.factors)), int)
+        self.degrees[v.summands] = np.array(monad.A + monad.B + monad.C) * (-1 if dual else 1)
+        self.degrees[v.e] = -np.array(manifold.degrees)
+        self.positions = np.zeros(v.width, int)
+        self.positions[self.sources], self.positions[self.targets], self.positions[v.e] = -1, 1, -1
+
+        parts = {int(e): [v.polynomial(terms)] for e, terms in zip(v.e, manifold.terms, strict=True)}
+        for (target, source, equations), terms in _monad_complex(monad).arrows.items():
+            start, end = v.summands[[target, source] if dual else [source, target]]
+            parts.setdefault(int(start), []).append(v.polynomial(terms, [*v.e[list(equations)], end]))
+        self.images = {column: v.sum(terms) for column, terms in parts.items()}
+
+    def d(self, form: Cochain) -> Cochain:
+        return form.derivation(self.images)
+
+    def space(
+        self, degree: int, power: int = 1, twist: Sequence[int] | int = 0, sources: bool = True
+    ) -> np.ndarray:
+        """The Laurent monomials of total `degree` for (Lambda^power V)(twist); A is left out on request."""
+        v, n = self.variables, self.variables.dimensions
+        ranks = len(self.sources) * sources + len(v.b) + len(self.targets)
+        if (bundles := math.comb(ranks + power - 1, power) * 2 ** len(v.e)) > MAX_LINE_BUNDLES:
+            raise SizeError(
+                f"This complex has up to {bundles:,} line bundles, and the limit is {MAX_LINE_BUNDLES:,}. "
+                "Use fewer summands or equations."
+            )
+        subsets = np.arange(2 ** len(v.e))[:, None] >> np.arange(len(v.e)) & 1
+        koszul_degrees, levels = subsets @ self.degrees[v.e], subsets.sum(axis=1)
+        blocks = []
+        for word in self._words(power, self.sources if sources else self.sources[:0]):
+            k = koszul_degrees + self.degrees[word].sum(axis=0) + twist
+            total = (k < 0) @ n + self.positions[word].sum() - levels
+            for s in np.flatnonzero((total == degree) & ((k >= 0) | (k < -n)).all(axis=1)):
+                blocks.append(([*word, *v.e[subsets[s] == 1]], k[s] < 0, np.maximum(k[s], -k[s] - n - 1)))
+        if (size := sum(self.ambient.monomial_count(k) for _, _, k in blocks)) > MAX_MONOMIALS:
+            raise SizeError(
+                f"This needs {size:,} monomials of ambient cohomology, and the limit is {MAX_MONOMIALS:,}. "
+                "Use smaller degrees."
+            )
+        return np.concatenate([np.zeros((0, v.width), np.int16), *(self._block(*block) for block in blocks)])
+
+    def _words(self, power: int, sources: np.ndarray) -> Iterator[list[int]]:
+        for odd in range(power + 1):
+            for evens in combinations_with_replacement([*self.targets, *sources], power - odd):
+                for odds in combinations(self.variables.b, odd):
+                    yield [*evens, *odds]
+
+    def _block(self, word: list[int], top: np.ndarray, degree: np.ndarray) -> np.ndarray:
+        v = self.variables
+        if degree.max() > 10_000:
+            raise SizeError(f"Expected degrees of at most 10,000, found {degree.max():,}.")
+        exponents = np.array(self.ambient.monomials(degree))
+        rows = np.tile(np.bincount(word, minlength=v.width).astype(np.int16), (len(exponents), 1))
+        rows[:, v.z] = np.where(top[list(self.ambient.factor_of)], -exponents - 1, exponents)
+        for i in np.flatnonzero(top):
+            rows[:, v.dw[v.factors[i][1:]]] = 1
+        return rows
+
+    def lift(self, laurent: Cochain) -> Cochain:
+        """The smooth cochain of a vector of the finite complex. Cocycles go to cocycles."""
+        parts = [dolbeault.include(laurent)]
+        while len(forms := parts[-1][parts[-1].degree(self.variables.dw) > 0]):
+            parts.append(-dolbeault.homotopy(self.d(forms)))
+        return self.variables.sum(parts)
+
+    def descend(self, form: Cochain, space: np.ndarray) -> SparseMap:
+        """The vectors of the finite complex that cochains stand for: rows in `space`, a column per label."""
+        return self._vectors(self._descents(form, self._tops(space)), space)
+
+    def matrix(self, source: np.ndarray, target: np.ndarray) -> SparseMap:
+        """The differential of the finite complex, higher differentials included."""
+        laurent, tops = self.variables.monomials(source), self._tops(target)
+        parts = [dolbeault.drop_exact(self.d(_reaching(laurent, tops, 0)))]
+        start = self.d(dolbeault.include(_reaching(laurent, tops, 1)))
+        return self._vectors(parts + self._descents(self._step(start, tops), tops), target)
+
+    def _tops(self, space: np.ndarray) -> np.ndarray:
+        """The distinct form degrees in a space, with shape (count, factors)."""
+        return np.unique(dolbeault.form_degrees(self.variables.monomials(space)), axis=0)
+
+    def _step(self, form: Cochain, tops: np.ndarray) -> Cochain:
+        lowered = dolbeault.homotopy(_reaching(form, tops, 1))
+        return -self.d(_reaching(lowered, tops, 0))
+
+    def _descents(self, form: Cochain, tops: np.ndarray) -> list[Cochain]:
+        parts = []
+        while len(form):
+            parts.append(dolbeault.project(form))
+            form = self._step(form, tops)
+        return parts
+
+    def _vectors(self, parts: list[Cochain], space: np.ndarray) -> SparseMap:
+        laurent = self.variables.sum(parts)
+        terms, rows = matching_rows(laurent.powers, space)
+        return SparseMap(rows, laurent.labels[terms], laurent.values[terms], self.scalars)
+
+    def vectors(self, space: np.ndarray, columns: SparseMap) -> Cochain:
+        """The Laurent cochains whose coefficients in `space` are the columns of a matrix."""
+        return Cochain(self.variables, space[columns.rows], columns.columns, columns.values)
+
+    def norms(self, space: np.ndarray) -> np.ndarray:
+        """The unitarily invariant norms of Laurent monomials, up to one factor for each line bundle."""
+        v, logarithm = self.variables, np.zeros(len(space))
+        exponents = np.maximum(space[:, v.z], -space[:, v.z] - 1)
+        table = np.array([math.lgamma(k + 1) for k in range(exponents.sum(axis=1).max(initial=0) + 1)])
+        for factor in v.factors:
+            part = table[exponents[:, factor]].sum(axis=1) - table[exponents[:, factor].sum(axis=1)]
+            logarithm += np.where(space[:, v.dw[factor[-1]]], -part, part)
+        return np.exp(logarithm / 2)
+
+
+def _reaching(form: Cochain, tops: np.ndarray, steps: int) -> Cochain:
+    """The terms that could come down to one of the form degrees `tops`, in at least `steps` steps."""
+    degrees, kept = dolbeault.form_degrees(form), np.zeros(len(form), bool)
+    for top in tops:
+        kept |= (degrees >= top).all(axis=1) & (degrees.sum(axis=1) >= top.sum() + steps)
+    return form[kept]
