@@ -45,7 +45,7 @@ class LineSolver:
         b = (b - a * (b * support * a.conj()).sum(axis=0)) * support
         return xp.stack([a, b * (1 / xp.sqrt(squared(b).sum(axis=0)))])
 
-    def solve(self, lines: Array, kinds: Array, attempt: int) -> tuple[Array, Array]:
+    def solve(self, lines: Array, kinds: Array, attempt: Array | None = None) -> tuple[Array, Array]:
         """The roots (coordinates, width, S), and which lines gave them all. Spare slots hold any point."""
         xp, equations = namespace(lines), self._equations
         a, b = lines[0][:, None], lines[1][:, None]
@@ -57,11 +57,11 @@ class LineSolver:
         coefficients = product(self._interpolation, xp.concatenate([values, slopes]))
         uneven = (self._kinds.roots < self._kinds.width).any()
         degrees = xp.asarray(self._kinds.roots)[kinds] if uneven else None
-        x, solved = polynomial_roots(coefficients, degrees, attempt)
+        x, solved = polynomial_roots(coefficients, degrees, 0 if attempt is None else attempt)
         return equations.normalise(a + x * b), solved
 
 
-def polynomial_roots(coefficients: Array, degrees: Array | None, attempt: int = 0) -> tuple[Array, Array]:
+def polynomial_roots(coefficients: Array, degrees: Array | None, attempt: Array = 0) -> tuple[Array, Array]:
     """All roots (D, S) of sum_k coefficients[k] x^k by the Weierstrass iteration, and which converged.
 
     With `degrees` (S,), each polynomial stops at its own degree, and zeros follow its roots.

@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
-import hashlib
-from numbers import Integral
+import os
+from functools import cached_property
 from typing import NamedTuple
 
 import jax
-import numpy as np
 
-from hymkit.bridge.errors import InputError, SingularError
+from hymkit.bridge.errors import InputError, SizeError
 from hymkit.bridge.plain import ManifoldData
-from hymkit.numerics.roots import LineSolver
-from hymkit.numerics.sampling_arrays import orthonormalise
+from hymkit.numerics.sampling_blocks import DeviceBlocks
 from hymkit.numerics.sampling_equations import Equations
-from hymkit.numerics.slices import SliceKinds
+from hymkit.numerics.sampling_frame import adapted_blocks
+from hymkit.numerics.sampling_seeds import Seed, generator, is_whole
 
-Seed = int | tuple[int, ...]
+# Fewer points than this cannot fill a GPU. The host draws them as fast, and compiles nothing.
+_SMALLEST_DEVICE_DRAW = 2048
+_DEVICE_SLOTS = 2**18
 
 
 class Sample(NamedTuple):
     """Points z (N, coordinates) of unit norm in each factor, with E[mean(mass f)] = Integral f |Omega|^2.
 
-    `cluster` (N,) numbers the slices from 0. Points of different slices are independent.
+    `cluster` (N,) numbers the slices from 0. Points of different slices are independent. Every point has
+    the same distribution, so any run of consecutive points is an unbiased sample too.
     """
 
     z: jax.Array
@@ -31,42 +33,44 @@ class Sample(NamedTuple):
 
 
 class Sampler:
-    """Draws points on one manifold."""
+    """Draws points on one manifold, on JAX's default device."""
 
     def __init__(self, manifold: ManifoldData) -> None:
         self.manifold = manifold
-        self._kinds = SliceKinds(manifold)
-        self._kahler = np.ones(len(manifold.dimensions))
-        self._equations = Equations(manifold, np.eye(len(manifold.factor_of)))
-        self._solver = LineSolver(self._equations, self._kinds)
+        self._host = adapted_blocks(manifold)
+
+    @property
+    def equations(self) -> Equations:
+        """The equations in the well-scaled coordinates in which the slices are drawn."""
+        return self._host.equations
 
     def draw(self, count: int, seed: Seed) -> Sample:
-        """Exactly `count` points. The same count and seed give the same points."""
-        if not isinstance(count, Integral) or count <= 0:
-            raise InputError(f"expected a positive whole number of points, found {count!r}")
-        words = tuple(map(int, seed if isinstance(seed, tuple) else (seed,)))
-        random = np.random.default_rng(int.from_bytes(hashlib.sha256(repr(words).encode()).digest()))
-        plan = self._kinds.plan(self._kahler, count, random)
-        volume = self._kinds.volumes(self._kahler).sum() / np.prod(self._equations.scales) ** 2
-        points, masses = [], []
-        for start in range(0, len(plan.kinds), 512):
-            kinds = plan.kinds[start : start + 512]
-            slices = self._solver.slices(random, kinds)
-            w, solved = self._solver.solve(slices, kinds, 0)
-            for attempt in range(1, 5):
-                if not solved.all():
-                    left = np.flatnonzero(~solved)
-                    w[..., left], solved[left] = self._solver.solve(slices[..., left], kinds[left], attempt)
-            if not solved.all():
-                raise SingularError("a random line meets the manifold in a multiple point")
-            sizes = self._kinds.roots[kinds]
-            owner = np.repeat(np.arange(len(kinds)), sizes)
-            slot = (np.arange(len(owner)) + random.integers(sizes)[owner]) % sizes[owner]
-            w = w.reshape(len(w), -1).take(slot * len(kinds) + owner, axis=1)
-            points.append(w.T)
-            masses.append(volume / orthonormalise(self._equations.jacobian(w))[1].prod(axis=0))
-        cluster = np.repeat(np.arange(len(plan.kinds)), self._kinds.roots[plan.kinds])
-        window = slice(plan.skipped, plan.skipped + count)
-        arrays = np.concatenate(points)[window], np.concatenate(masses)[window], cluster[window]
+        """Exactly `count` points. On one kind of device, the same count and seed give the same points."""
+        self._check(count)
+        random = generator(seed)
+        on_device = jax.default_backend() != "cpu" and count >= _SMALLEST_DEVICE_DRAW
+        blocks = self._device if on_device else self._host
         with jax.enable_x64(True):
-            return Sample(*jax.device_put(arrays))
+            return Sample(*jax.device_put(blocks.run(blocks.kinds.plan(int(count), random), random)))
+
+    @cached_property
+    def _device(self) -> DeviceBlocks:
+        entries = len(self.equations.degrees) * len(self.equations.frame)
+        return DeviceBlocks(self._host, min(_DEVICE_SLOTS, 32 * _DEVICE_SLOTS // entries))
+
+    def _check(self, count: int) -> None:
+        if not is_whole(count) or count <= 0:
+            raise InputError(f"expected a positive whole number of points, such as 10**5, found {count!r}")
+        each = 2 * 16 * (len(self.equations.frame) + 1)  # the result, and one copy of it
+        if int(count) * each > self._memory:
+            raise SizeError(
+                f"{count} points need about {int(count) * each // 10**9} GB, and the device has "
+                f"{self._memory / 1e9:.0f} GB. Draw at most {self._memory // each} at a time"
+            )
+
+    @cached_property
+    def _memory(self) -> int:
+        statistics = jax.devices()[0].memory_stats() or {}
+        if "bytes_limit" in statistics:
+            return statistics["bytes_limit"]
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 2**36

@@ -15,6 +15,7 @@ import numpy as np
 Array = Any  # a NumPy array or a JAX array
 Random = Any  # a NumPy Generator or a JAX key
 State = tuple[Array, ...]
+Step = Callable[[State, State], tuple[State, Array]]
 
 
 def namespace(array: Array) -> Any:
@@ -40,60 +41,92 @@ def product(matrix: np.ndarray, columns: Array) -> Array:
     return jax.numpy.matmul(matrix.astype(columns.dtype), columns, precision="highest")
 
 
-def iterate(
-    step: Callable[[State, State], tuple[State, Array]], state: State, fixed: State, limit: int
-) -> tuple[State, Array]:
-    """Repeat `state, done = step(state, fixed)` for each point until it is done, at most `limit` times.
+def positions(mask: Array) -> Array:
+    """Where a flat mask is true. JAX pads the list to the length of the mask."""
+    if isinstance(mask, np.ndarray):
+        return np.flatnonzero(mask)
+    return jax.numpy.flatnonzero(mask, size=len(mask))
 
-    Returns the last state of each point, and whether it was done. A step must leave a finished point
-    finished, since it may be run on it again.
+
+def assign(array: Array, columns: Array, values: Array) -> Array:
+    """The array with array[..., columns] = values. NumPy writes in place."""
+    if not isinstance(array, np.ndarray):
+        return array.at[..., columns].set(values)
+    array[..., columns] = values
+    return array
+
+
+def iterate(
+    step: Step, state: State, fixed: State, limit: int, wanted: Array | None = None
+) -> tuple[State, Array]:
+    """Repeat `state, done = step(state, fixed)` for each wanted point, until done or `limit` times.
+
+    Returns the last state of each point, and whether it was wanted and done. A step must leave a finished
+    point finished, since it may be run on it again.
     """
+    if wanted is None:
+        wanted = namespace(state[0]).ones(state[0].shape[-1], bool)
     if isinstance(state[0], np.ndarray):
-        return _iterate_shrinking(step, state, fixed, limit)
+        return _iterate_shrinking(step, state, fixed, limit, wanted)
     _, state, done = jax.lax.while_loop(
-        lambda loop: (loop[0] < limit) & ~loop[2].all(),
+        lambda loop: (loop[0] < limit) & (wanted & ~loop[2]).any(),
         lambda loop: (loop[0] + 1, *step(loop[1], fixed)),
-        (0, state, jax.numpy.zeros(state[0].shape[-1], bool)),
+        (0, state, jax.numpy.zeros_like(wanted)),
     )
-    return state, done
+    return state, done & wanted
 
 
 def _iterate_shrinking(
-    step: Callable[[State, State], tuple[State, Array]], state: State, fixed: State, limit: int
+    step: Step, state: State, fixed: State, limit: int, wanted: Array
 ) -> tuple[State, Array]:
-    result = tuple(np.empty_like(part) for part in state)
-    active = np.arange(state[0].shape[-1])
-    finished = np.zeros(len(active), bool)
-    for remaining in reversed(range(limit)):
-        state, done = step(state, fixed)
-        count = np.count_nonzero(done)
-        last = remaining == 0 or count == len(active)
-        # Copying costs about as much as a step, so it waits until it saves a fair share.
-        if last or (4 * count > len(active) > 32):
-            leaving = np.arange(len(active)) if last else np.flatnonzero(done)
-            finished[active[leaving]] = done[leaving]
-            for whole, part in zip(result, state, strict=True):
-                whole[..., active[leaving]] = part.take(leaving, axis=-1)
-            if last:
-                break
-            staying = np.flatnonzero(~done)
+    result = tuple(part.copy() for part in state)
+    finished = np.zeros(len(wanted), bool)
+    active, staying = np.arange(len(wanted)), np.flatnonzero(wanted)
+    while limit and len(staying):
+        if len(staying) < len(active):
             active = active[staying]
             state = tuple(part.take(staying, axis=-1) for part in state)
             fixed = tuple(part.take(staying, axis=-1) for part in fixed)
+        # Copying costs about as much as a step, so it waits until it saves a fair share.
+        enough = len(active) // 4 if len(active) > 32 else len(active)
+        done = np.zeros(len(active), bool)
+        while limit and np.count_nonzero(done) < enough:
+            state, done = step(state, fixed)
+            limit -= 1
+        leaving, staying = np.flatnonzero(done | (limit == 0)), np.flatnonzero(~done)
+        finished[active] = done
+        for whole, part in zip(result, state, strict=True):
+            whole[..., active[leaving]] = part.take(leaving, axis=-1)
     return result, finished
 
 
-def orthonormalise(rows: Array, sides: Array | None = None) -> tuple[Array, Array, Array]:
-    """Gram-Schmidt: rows (r, C, N) = L Q. Returns Q, the squared diagonal of L (r, N), and L^-1 sides."""
+def orthogonalise(rows: Array, width: int | None = None) -> tuple[list[Array], list[Array]]:
+    """Gram-Schmidt on rows (r, C, N), without the scaling: r orthogonal rows and their squared lengths.
+
+    Only the first `width` columns enter the inner product. The others are carried along.
+    """
+    width = width or rows.shape[1]
+    orthogonal, lengths = [], []
+    while len(rows):
+        overlaps = (rows[:, :width] * rows[0, :width].conj()).sum(axis=1)
+        orthogonal.append(rows[0])
+        lengths.append(overlaps[0].real)
+        update = (overlaps[1:] * (-1 / lengths[-1]))[:, None] * rows[0]
+        update += rows[1:]
+        rows = update
+    return orthogonal, lengths
+
+
+def unit_rows(rows: Array) -> Array:
+    """Orthonormal rows (r, C, N), of which the first k span the same space as the first k given."""
     xp = namespace(rows)
-    width = rows.shape[1]
-    rest = rows if sides is None else xp.concatenate([rows, sides], axis=1)
-    units, lengths = [], []
-    for _ in range(len(rows)):
-        overlaps = (rest[:, :width] * rest[0, :width].conj()).sum(axis=1)
-        length = overlaps[0].real
-        units.append(rest[0] * (1 / xp.sqrt(length)).astype(rows.dtype))
-        lengths.append(length)
-        rest = rest[1:] - (overlaps[1:] * (1 / length))[:, None] * rest[0]
-    result = xp.stack(units)
-    return result[:, :width], xp.stack(lengths), result[:, width:]
+    orthogonal, lengths = orthogonalise(rows)
+    return xp.stack(orthogonal) * (1 / xp.sqrt(xp.stack(lengths)))[:, None]
+
+
+def least_norm(augmented: Array, width: int) -> Array:
+    """The shortest solutions x (k, width, N) of A x = b, given the rows [A, b] (r, width + k, N)."""
+    solution = 0
+    for row, length in zip(*orthogonalise(augmented, width), strict=True):
+        solution += (row[width:] * (1 / length))[:, None] * row[:width].conj()
+    return solution

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from itertools import combinations_with_replacement
@@ -50,6 +51,14 @@ class Equations:
         """q_a (equations, N), by Euler's identity."""
         return (jacobian * w).sum(axis=1) * (1 / self.degrees.sum(axis=1, keepdims=True)).astype(w.dtype)
 
+    def moments(self) -> np.ndarray:
+        """sum_a <d_j q_a, d_k q_a> / <q_a, q_a> within each factor, in the unitarily invariant product."""
+        total = np.zeros((len(self.frame),) * 2, complex)
+        for monomials, matrix, degrees in zip(self._monomials, self._matrices, self.degrees, strict=True):
+            gram = (matrix * monomials.factorials) @ matrix.conj().T
+            total += gram * degrees.sum() / np.trace(gram).real
+        return total * np.equal.outer(self.factor_of, self.factor_of)
+
     def factor_sums(self, array: Array) -> Array:
         """(coordinates, ...) -> (factors, ...)."""
         ends = np.cumsum(self.membership.sum(axis=1))
@@ -63,6 +72,10 @@ class Equations:
     def normalise(self, w: Array) -> Array:
         """The same points, with unit norm in each factor."""
         return w * self.spread((1 / namespace(w).sqrt(self.factor_sums(squared(w)))).astype(w.dtype))
+
+    def coordinates(self, z: np.ndarray) -> np.ndarray:
+        """The points w, of unit norm, that have the manifold's own coordinates z (coordinates, N)."""
+        return self.normalise(np.linalg.solve(self.frame, z))
 
     def _substituted(self, index: int) -> Terms:
         equations = self.manifold.equations
@@ -93,6 +106,7 @@ class _Monomials:
 
     def __init__(self, exponents: Sequence[Exponent]) -> None:
         self.exponents = tuple(exponents)
+        self.factorials = np.array([math.prod(map(math.factorial, row)) for row in exponents], float)
         words = [tuple(np.repeat(np.arange(len(exponent)), exponent).tolist()) for exponent in exponents]
         self._degree = len(words[0])
         levels = {self._degree: {word: k for k, word in enumerate(words)}}
