@@ -101,11 +101,13 @@ class Complex:
 
     def words(self, power: int) -> list[tuple[int, ...]]:
         """The summands of `wedge(power)` as sorted indices. Only those at odd positions may repeat."""
-        return [
-            word
-            for word in combinations_with_replacement(range(len(self.summands)), power)
-            if all(i != j or self.summands[i].position % 2 for i, j in zip(word, word[1:], strict=False))
-        ]
+        even, odd = ([i for i, s in enumerate(self.summands) if s.position % 2 == r] for r in (0, 1))
+        return sorted(
+            tuple(sorted(distinct + repeated))
+            for k in range(power + 1)
+            for repeated in combinations_with_replacement(odd, k)
+            for distinct in combinations(even, power - k)
+        )
 
     def wedge(self, power: int) -> Complex:
         """The exterior power: antisymmetric in even positions and symmetric in odd ones."""
@@ -133,14 +135,15 @@ class Complex:
 
     def total(self, manifold: CalabiYau) -> Complex:
         """The plain ambient complex of all e_S * summand, in the order of `product(subsets(K), summands)`."""
-        pairs = product(subsets(len(manifold.degrees)), range(len(self.summands)))
+        equations = manifold.terms
+        pairs = product(subsets(len(equations)), range(len(self.summands)))
         index = {pair: i for i, pair in enumerate(pairs)}
 
         def arrows() -> Iterator[tuple[Arrow, int, Terms]]:
             for (S, s), source in index.items():
                 for slot, a in enumerate(S):
                     target = index[S[:slot] + S[slot + 1 :], s]
-                    yield Arrow(target, source), (-1) ** slot, manifold.terms[a]
+                    yield Arrow(target, source), (-1) ** slot, equations[a]
                 for (t, _, U), terms in self.outgoing[s]:
                     if not set(S) & set(U):
                         yield Arrow(index[tuple(sorted(S + U)), t], source), koszul_sign(S, U), terms
@@ -174,16 +177,14 @@ def koszul(manifold: CalabiYau) -> Complex:
 
 def monad_complex(monad: Monad) -> Complex:
     """A -> B -> C at positions -1, 0, 1, in that order, with arrows -h_a e_a where f g = sum p_a h_a."""
-    parts = (monad.A, monad.B, monad.C)
+    parts, g, f = (monad.A, monad.B, monad.C), monad.g_terms, monad.f_terms
     summands = tuple(Summand(p - 1, tuple(degree)) for p, part in enumerate(parts) for degree in part)
     first_b, first_c = len(monad.A), len(monad.A) + len(monad.B)
     A, B, C = (range(len(part)) for part in parts)
-    arrows = [(Arrow(first_b + b, a), 1, monad.g_terms[b][a]) for b, a in product(B, A)]
-    arrows += [(Arrow(first_c + c, first_b + b), 1, monad.f_terms[c][b]) for c, b in product(C, B)]
+    arrows = [(Arrow(first_b + b, a), 1, g[b][a]) for b, a in product(B, A)]
+    arrows += [(Arrow(first_c + c, first_b + b), 1, f[c][b]) for c, b in product(C, B)]
     for c, a in product(C, A):
-        composite = polynomials.add(
-            *(polynomials.multiply(monad.f_terms[c][b], monad.g_terms[b][a]) for b in B)
-        )
+        composite = polynomials.add(*(polynomials.multiply(f[c][b], g[b][a]) for b in B))
         if composite:
             degree = _sum(monad.C[c], [-k for k in monad.A[a]])
             for equation, terms in enumerate(_cofactors(monad.manifold, composite, degree)):
@@ -198,11 +199,12 @@ def _cofactors(manifold: CalabiYau, polynomial: Terms, degree: Degree) -> list[T
         for a, d in enumerate(manifold.degrees)
         for monomial in manifold.ambient.monomials(_sum(degree, [-k for k in d]))
     ]
+    equations = manifold.terms
     rows = {monomial: i for i, monomial in enumerate(polynomial)}
     entries = {
         (rows.setdefault(_sum(monomial, exponent), len(rows)), column): value
         for column, (a, monomial) in enumerate(unknowns)
-        for exponent, value in manifold.terms[a].items()
+        for exponent, value in equations[a].items()
     }
     right = SparseMatrix((len(rows), 1), {(i, 0): value for i, value in enumerate(polynomial.values())})
     solution = solve(SparseMatrix((len(rows), len(unknowns)), entries), right, "exact")

@@ -42,7 +42,7 @@ def test_solve_finds_a_planted_solution_or_none(unit):
     matrix = planted(unit)
     wanted = sympy.Matrix(8, 2, lambda i, j: (i + j * unit) * int(i in (0, 1, 4, 5)))
     right = sparse((matrix * wanted).expand())
-    field = PrimeField([unit])
+    field = PrimeField([unit, *matrix, *right.entries.values()])
     for arithmetic in ("exact", "complex"):
         found = solve(sparse(matrix), right, arithmetic)
         assert np.allclose(found.astype(complex), np.array(wanted, complex))
