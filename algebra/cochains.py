@@ -195,12 +195,16 @@ def row_keys(columns: Iterable[np.ndarray]) -> np.ndarray:
     return keys
 
 
-def matching_rows(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """All pairs of indices (i, j) with left[i] == right[j], in the order of i."""
+def matching_rows(
+    left: np.ndarray, right: np.ndarray, check: Callable[[int], None] | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """All pairs of indices (i, j) with left[i] == right[j], in the order of i. `check` sees their number."""
     wanted, offered = np.split(row_keys(np.concatenate([left, right]).T), [len(left)])
     order = np.argsort(offered, kind="stable")
     starts = np.searchsorted(offered[order], wanted)
     counts = np.searchsorted(offered[order], wanted, side="right") - starts
+    if check:
+        check(int(counts.sum()))
     rows = np.repeat(np.arange(len(left)), counts)
     return rows, order[np.arange(len(rows)) + (starts + counts - np.cumsum(counts))[rows]]
 

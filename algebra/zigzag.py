@@ -48,7 +48,7 @@ class Chase:
 
     def __init__(self, monad: Monad, scalars: Scalars, dual: bool = False) -> None:
         manifold = monad.manifold
-        self.ambient, self.scalars = manifold.ambient, scalars
+        self.monad, self.ambient, self.scalars = monad, manifold.ambient, scalars
         ranks = len(monad.A), len(monad.B), len(monad.C)
         self.variables = v = Variables(self.ambient.dimensions, len(manifold.degrees), ranks, scalars)
         self.sources, self.targets = (v.c, v.a) if dual else (v.a, v.c)

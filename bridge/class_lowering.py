@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from hymkit.algebra.bundle import Bundle
 from hymkit.algebra.classes import first_cohomology, read_classes
 from hymkit.algebra.coefficients import require_number, to_complex
 from hymkit.algebra.representatives import Basis
+from hymkit.algebra.residues import integral_sign, require_couplings, sorted_residues
 from hymkit.algebra.scalars import Floats, Residues
 from hymkit.algebra.smooth_forms import Components, components
 from hymkit.algebra.zigzag import Chase, coefficients_of
@@ -48,6 +50,18 @@ def class_coordinates(bundle: Bundle, classes: Any) -> np.ndarray:
         result[residues != 0] = floats[residues != 0]
     for row, combination in zip(result, given.combinations, strict=True):
         row[list(combination)] = [to_complex(value) for value in combination.values()]
+    return result
+
+
+def lower_residues(bundle: Bundle) -> np.ndarray:
+    """s Res for `bundle.h1_basis()`, with shape (h^1, h^1, h^1): the integral of the product, over pi^3."""
+    require_couplings(bundle)
+    basis = _numerical_basis(bundle)
+    chase = Chase(basis.monad, Floats())
+    triples, values = sorted_residues(chase, basis.cocycles(chase), len(basis))
+    result = np.zeros((len(basis),) * 3, complex)
+    for order in itertools.permutations(triples.T):
+        result[order] = integral_sign(bundle) * values
     return result
 
 
