@@ -83,7 +83,7 @@ class Bundle(ABC):
 
     @property
     def anomaly(self) -> np.ndarray | int:
-        """c2(TX) - c2(V), in the form of `c2`. For c1(V) = 0, five-branes can cancel it if it is effective."""
+        """c2(TX) - c2(V), in the form of `c2`. If effective, five-branes can cancel it."""
         return self.manifold.c2 - self.c2
 
     @property

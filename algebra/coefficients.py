@@ -64,7 +64,7 @@ def require_number(value: sympy.Expr) -> None:
     if value.free_symbols:
         names = ", ".join(sorted(map(str, value.free_symbols)))
         raise InputError(
-            f"Expected numbers, but {names} has no value. Give one with .subs({{...}}) or .compile(values=...)."
+            f"Expected numbers, but {names} has no value. Use .subs({{...}}) or .compile(values=...)."
         )
 
 

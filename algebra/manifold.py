@@ -17,7 +17,8 @@ from hymkit.algebra.ambient import Ambient, Degree
 from hymkit.algebra.coefficients import exact
 from hymkit.algebra.errors import InputError
 from hymkit.algebra.polynomials import TermMatrix, Terms
-from hymkit.algebra.regularity import Evidence
+from hymkit.algebra.regularity import check_smooth
+from hymkit.algebra.symmetries import Symmetries, find_symmetries
 from hymkit.algebra.topology import ChowRing
 from hymkit.algebra.validation import as_integer, as_list, is_sequence, seeded_generator
 
@@ -70,7 +71,7 @@ class CalabiYau:
         self.is_generic = is_generic
         self.parameters = polynomials.free_symbols(self._terms)
         self.chow = _require_calabi_yau(ambient, self.degrees)
-        self.smoothness = Evidence(False, "not checked")
+        self.smoothness = check_smooth(self)
 
     @property
     def terms(self) -> tuple[Terms, ...]:
@@ -159,6 +160,11 @@ class CalabiYau:
 
         return tangent_monad(self)
 
+    @property
+    def symmetries(self) -> Symmetries:
+        """The phase and permutation symmetries of the equations, and complex conjugation if it is one."""
+        return find_symmetries(self)
+
     def compile(self, backend: str = "jax", values: Mapping[Any, Any] | None = None) -> Any:
         """The numerical model of the manifold, with `values` for its parameters."""
         return compile_model(self, backend, values)
@@ -235,4 +241,10 @@ def _require_calabi_yau(ambient: Ambient, degrees: Sequence[Degree]) -> ChowRing
         raise InputError(
             f"Equations of degrees {list(degrees)} cut out an empty set, or are not independent."
         )
+    for group in polynomials.linked_groups([{i for i, k in enumerate(d) if k} for d in degrees]):
+        if sum(ambient.dimensions[i] for i in group) == sum(any(d[i] for i in group) for d in degrees):
+            raise InputError(
+                f"Expected a connected manifold, but the equations cut the factors {sorted(group)} down to "
+                "two points, which gives two copies of one manifold. Leave those factors out."
+            )
     return chow

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,12 @@ import sympy
 
 from hymkit.algebra import polynomials
 from hymkit.algebra.ambient import Ambient, Degree
-from hymkit.algebra.errors import InputError, SizeError
+from hymkit.algebra.errors import InputError, NotABundleError, SizeError
 from hymkit.algebra.manifold import CalabiYau
 from hymkit.algebra.polynomials import TermMatrix
-from hymkit.algebra.regularity import Evidence
+from hymkit.algebra.regularity import Evidence, check_onto, not_a_bundle, weakest
+from hymkit.algebra.syzygies import in_ideal, random_syzygy
+from hymkit.algebra.topology import k_class
 from hymkit.algebra.validation import as_list, seeded_generator
 
 MAX_SUMMANDS = 1_000
@@ -54,27 +58,101 @@ def read_map(
     return tuple(tuple(entry(i, j) for j in range(len(source))) for i in range(len(target)))
 
 
-def random_map(
-    ambient: Ambient, source: Sequence[Degree], target: Sequence[Degree], generator: np.random.Generator
-) -> TermMatrix:
-    return tuple(
-        tuple(polynomials.random_terms(ambient, difference(t, s), generator) for s in source) for t in target
-    )
+def negated(degrees: Sequence[Degree]) -> tuple[Degree, ...]:
+    return tuple(tuple(-x for x in degree) for degree in degrees)
 
 
-def complete_maps(
-    manifold: CalabiYau,
-    A: Sequence[Degree],
-    B: Sequence[Degree],
-    C: Sequence[Degree],
-    g: TermMatrix | None,
-    f: TermMatrix | None,
-    seed: int,
-) -> tuple[TermMatrix, TermMatrix, Evidence]:
-    """Draw the maps that are left out."""
-    generator = seeded_generator(seed, 1)
-    if A and C and (g is None or f is None):
-        raise InputError("Give both maps of a three-term monad.")
-    g = random_map(manifold.ambient, A, B, generator) if g is None else g
-    f = random_map(manifold.ambient, B, C, generator) if f is None else f
-    return g, f, Evidence(not (A or C), "not checked" if A or C else "there is no map")
+@dataclass(frozen=True)
+class MonadShape:
+    """A -> B -> C on a manifold, before its maps are known."""
+
+    manifold: CalabiYau
+    A: tuple[Degree, ...]
+    B: tuple[Degree, ...]
+    C: tuple[Degree, ...]
+
+    def complete(
+        self, g: TermMatrix | None, f: TermMatrix | None, seed: int = 0
+    ) -> tuple[TermMatrix, TermMatrix, Evidence]:
+        """Draw the maps that are None, and check that f g = 0 and that both have full rank."""
+        generator = seeded_generator(seed, 1)
+        self._require_chern_classes()
+        if g is None and f is None:
+            try:
+                return self._complete(g, self._random(self.B, self.C, generator), generator, drawn="f")
+            except NotABundleError:
+                return self._complete(self._random(self.A, self.B, generator), f, generator, drawn="g")
+        if g is None and not self.C:
+            return self._complete(self._random(self.A, self.B, generator), f, generator, drawn="g")
+        if f is None and not self.A:
+            return self._complete(g, self._random(self.B, self.C, generator), generator, drawn="f")
+        return self._complete(g, f, generator)
+
+    def _random(
+        self, source: Sequence[Degree], target: Sequence[Degree], generator: np.random.Generator
+    ) -> TermMatrix:
+        ambient = self.manifold.ambient
+        degrees = [[difference(t, s) for s in source] for t in target]
+        if (count := sum(ambient.monomial_count(d) for row in degrees for d in row)) > polynomials.MAX_TERMS:
+            raise SizeError(f"A generic map has {count:,} terms; the limit is {polynomials.MAX_TERMS:,}.")
+        return tuple(tuple(polynomials.random_terms(ambient, d, generator) for d in row) for row in degrees)
+
+    def _complete(
+        self, g: TermMatrix | None, f: TermMatrix | None, generator: np.random.Generator, drawn: str = ""
+    ) -> tuple[TermMatrix, TermMatrix, Evidence]:
+        # g is injective where its transpose, from the dual of B to that of A, is onto.
+        dual_A, dual_B, dual_C = map(negated, (self.A, self.B, self.C))
+        if g is None:
+            assert f is not None
+            columns = self._syzygies(f, self.A, self.B, self.C, generator)
+            g = polynomials.transpose(columns, len(self.B))
+        else:
+            columns = polynomials.transpose(g, len(self.A))
+            if f is None:
+                f = self._syzygies(columns, dual_C, dual_B, dual_A, generator)
+            else:
+                self._require_complex(f, columns)
+        evidence = [
+            check_onto(self.manifold, matrix, sources, targets, name, is_random=drawn == name)
+            for name, matrix, sources, targets in (("f", f, self.B, self.C), ("g", columns, dual_B, dual_A))
+            if targets
+        ]
+        return g, f, weakest(*evidence) if evidence else Evidence(True, "there is no map")
+
+    def _syzygies(
+        self,
+        matrix: TermMatrix,
+        first: Sequence[Degree],
+        middle: Sequence[Degree],
+        last: Sequence[Degree],
+        generator: np.random.Generator,
+    ) -> TermMatrix:
+        """The columns of a random map first -> middle that `matrix`, middle -> last, kills."""
+        if self.manifold.parameters or polynomials.free_symbols(itertools.chain(*matrix)):
+            raise InputError(
+                "A generic map of a three-term monad is solved for, which needs numbers. "
+                "Give the parameters values first, or give both maps."
+            )
+        degrees = ([[difference(d, a) for d in part] for part in (middle, last)] for a in first)
+        return tuple(random_syzygy(self.manifold, matrix, own, rows, generator) for own, rows in degrees)
+
+    def _require_complex(self, f: TermMatrix, columns: TermMatrix) -> None:
+        for (c, row), (a, column) in itertools.product(enumerate(f), enumerate(columns)):
+            product = polynomials.dot(row, column)
+            if self.manifold.parameters or polynomials.free_symbols([product]):
+                continue  # checked when the parameters get values
+            if not in_ideal(self.manifold, product):
+                shown = polynomials.to_expr(dict(list(product.items())[:4]), self.manifold.ambient)
+                raise InputError(
+                    f"Expected f g = 0 on the manifold, but its entry [{c}][{a}] is {shown}"
+                    f"{' + ...' * (len(product) > 4)}, which is not a combination of the equations. "
+                    "Write the coefficients exactly, or leave one map out."
+                )
+
+    def _require_chern_classes(self) -> None:
+        """No map can have constant rank if a Chern class above the rank of its kernel is not zero."""
+        chow = self.manifold.chow
+        for name, removed in (("f", self.C), ("g", self.A), ("f or g", self.A + self.C)):
+            for k in range(len(self.B) - len(removed) + 1, chow.dimension + 1) if removed else ():
+                if np.any(chow.pairing(chow.chern(k_class(self.B, removed), k), k)):
+                    raise not_a_bundle(name, f"c{k}, which is not zero although the rank is below {k}")

@@ -15,9 +15,10 @@ from hymkit.algebra.ambient import Degree
 from hymkit.algebra.bundle import Bundle
 from hymkit.algebra.errors import InputError
 from hymkit.algebra.manifold import CalabiYau
-from hymkit.algebra.maps import complete_maps, read_degrees, read_map
+from hymkit.algebra.maps import MonadShape, negated, read_degrees, read_map
 from hymkit.algebra.polynomials import TermMatrix
-from hymkit.algebra.regularity import Evidence
+from hymkit.algebra.regularity import Evidence, weakest
+from hymkit.algebra.symmetries import Symmetries, find_symmetries
 
 Degrees = tuple[Degree, ...]
 
@@ -54,7 +55,7 @@ class Monad(Bundle):
                 f"Expected rank B - rank A - rank C to be positive, found {len(B)} - {len(A)} - {len(C)}."
             )
         g, f = read_map(g, A, B, ambient, "g"), read_map(f, B, C, ambient, "f")
-        self._define(manifold, A, B, C, *complete_maps(manifold, A, B, C, g, f, seed))
+        self._define(manifold, A, B, C, *MonadShape(manifold, A, B, C).complete(g, f, seed))
 
     @classmethod
     def assemble(
@@ -121,11 +122,11 @@ class Monad(Bundle):
             for rows in (self._g, self._f)
         )
         degrees = self.A, self.B, self.C
-        return Monad.assemble(manifold, *degrees, *complete_maps(manifold, *degrees, g, f, seed=0))
+        return Monad.assemble(manifold, *degrees, *MonadShape(manifold, *degrees).complete(g, f))
 
     @property
     def dual(self) -> Monad:
-        A, B, C = (tuple(tuple(-x for x in d) for d in degrees) for degrees in (self.C, self.B, self.A))
+        A, B, C = map(negated, (self.C, self.B, self.A))
         g, f = polynomials.transpose(self._f, len(self.B)), polynomials.transpose(self._g, len(self.A))
         return Monad.assemble(self.manifold, A, B, C, g, f, self.constant_rank)
 
@@ -143,23 +144,26 @@ class Monad(Bundle):
         self.require_same_manifold(other)
         g = _block_diagonal(self._g, len(self.A), other._g, len(other.A))
         f = _block_diagonal(self._f, len(self.B), other._f, len(other.B))
-        rank = min(self.constant_rank, other.constant_rank, key=lambda evidence: evidence.proved)
+        rank = weakest(self.constant_rank, other.constant_rank)
         return Monad.assemble(self.manifold, self.A + other.A, self.B + other.B, self.C + other.C, g, f, rank)
 
     @cached_property
     def summands(self) -> tuple[tuple[Bundle, tuple[int, ...]], ...]:
-        blocks = [{b} for b in range(len(self.B))]
-        for line in (*polynomials.transpose(self._g, len(self.A)), *self._f):
-            support = {b for b, entry in enumerate(line) if entry}
-            joined = set().union(*(block for block in blocks if block & support))
-            blocks = [block for block in blocks if not block & support] + [joined]
+        lines = (*polynomials.transpose(self._g, len(self.A)), *self._f)
+        supports = [{b for b, entry in enumerate(line) if entry} for line in lines]
+        groups = polynomials.linked_groups([*supports, *({b} for b in range(len(self.B)))])
         # A block of rank 0, such as O -> O, is no summand: it stays with the first one that is.
-        empty = [block for block in blocks if block and self._restricted(sorted(block)).rank == 0]
-        blocks = sorted((block for block in blocks if block and block not in empty), key=min)
+        empty = [group for group in groups if self._restricted(sorted(group)).rank == 0]
+        blocks = [group for group in groups if group not in empty]
         blocks[0] = blocks[0].union(*empty)
         if len(blocks) == 1:
             return ((self, tuple(range(len(self.B)))),)
         return tuple((self._restricted(sorted(block)), tuple(sorted(block))) for block in blocks)
+
+    @property
+    def symmetries(self) -> Symmetries:
+        """The monomial symmetries of the manifold that lift to the monad."""
+        return find_symmetries(self.manifold, self)
 
     def _restricted(self, kept: Sequence[int]) -> Monad:
         columns = [a for a in range(len(self.A)) if any(self._g[b][a] for b in kept)]
@@ -222,7 +226,7 @@ def _block_diagonal(upper: TermMatrix, left: int, lower: TermMatrix, right: int)
 
 
 def tangent_monad(manifold: CalabiYau) -> Monad:
-    """O^factors -> sum_j O(degree of z_j) -> sum_a O(degree of p_a), by the Euler vectors and the Jacobian."""
+    """O^factors -> sum_j O(deg z_j) -> sum_a O(deg p_a), by the Euler vectors and the Jacobian."""
     factor_of, count = manifold.ambient.factor_of, len(manifold.ambient.dimensions)
     A = ((0,) * count,) * count
     B = tuple(polynomials.unit_exponent(i, count) for i in factor_of)

@@ -100,6 +100,10 @@ def multiply(left: Terms, right: Terms) -> Terms:
     )
 
 
+def dot(row: Sequence[Terms], column: Sequence[Terms]) -> Terms:
+    return add(*(multiply(left, right) for left, right in zip(row, column, strict=True)))
+
+
 def _power(terms: Terms, power: int, constant: Exponent) -> Terms:
     if power > MAX_POWER or math.comb(len(terms) + power, power) > 100 * MAX_TERMS:
         raise SizeError(f"A polynomial of {len(terms)} terms to the power {power} is too large to expand.")
@@ -171,12 +175,25 @@ def random_terms(ambient: Ambient, degree: Degree, generator: np.random.Generato
             f"A generic polynomial of degree {show_degree(degree)} on {ambient} has {count:,} terms; "
             f"the limit is {MAX_TERMS:,}."
         )
-    terms = {}
-    for exponent in ambient.monomials(degree):
-        width = 10**4 * math.sqrt(multinomial(exponent, ambient) / 2)
-        real, imaginary = (round(width * x) or 1 for x in generator.standard_normal(2))
-        terms[exponent] = sympy.Rational(real, 10**4) + sympy.I * sympy.Rational(imaginary, 10**4)
-    return terms
+    return {
+        e: rounded(complex(*generator.standard_normal(2)) * math.sqrt(multinomial(e, ambient) / 2))
+        for e in ambient.monomials(degree)
+    }
+
+
+def rounded(number: complex) -> sympy.Expr:
+    """A nearby non-zero Gaussian rational with four decimals."""
+    real, imaginary = (sympy.Rational(round(10**4 * x) or 1, 10**4) for x in (number.real, number.imag))
+    return real + sympy.I * imaginary
+
+
+def linked_groups(supports: Iterable[set[int]]) -> list[set[int]]:
+    """The unions of overlapping sets, in the order of their smallest members."""
+    groups: list[set[int]] = []
+    for support in filter(None, supports):
+        joined = support.union(*(group for group in groups if group & support))
+        groups = [group for group in groups if not group & support] + [joined]
+    return sorted(groups, key=min)
 
 
 def fingerprint(polynomials: Iterable[Terms]) -> tuple[frozenset, ...]:

@@ -1,8 +1,26 @@
-"""Smoothness of a manifold and constant rank of a map."""
+"""Smoothness of a manifold and constant rank of a map: proved, refused, or left to a numerical search."""
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import sympy
+
+from hymkit.algebra import polynomials
+from hymkit.algebra.ambient import Degree
+from hymkit.algebra.errors import NotABundleError, SingularError
+from hymkit.algebra.polynomials import TermMatrix, Terms
+from hymkit.algebra.surjectivity import Answer, MapOnLocus, is_onto
+
+if TYPE_CHECKING:
+    from hymkit.algebra.manifold import CalabiYau
+
+# A longer fraction may be the rounding of a bad value, such as exp(2 pi i / 5) in the Dwork family.
+MAX_DENOMINATOR = 10**4
+_MAX_ROW_KINDS = 12
 
 
 @dataclass(frozen=True)
@@ -14,3 +32,82 @@ class Evidence:
 
     def __str__(self) -> str:
         return f"{'proved' if self.proved else 'not proved'}: {self.reason}"
+
+
+_NO_VALUES = Evidence(False, "the parameters have no values yet")
+
+
+def weakest(*parts: Evidence) -> Evidence:
+    """The evidence that all of several claims hold."""
+    proved = all(part.proved for part in parts)
+    return Evidence(proved, "; ".join(dict.fromkeys(part.reason for part in parts if part.proved == proved)))
+
+
+def check_smooth(manifold: CalabiYau) -> Evidence:
+    """Raise SingularError if the Jacobian drops rank on the manifold."""
+    if manifold.parameters:
+        return _NO_VALUES
+    if manifold.is_generic:
+        return Evidence(True, "Bertini's theorem, for random equations")
+    ambient = manifold.ambient
+    sources = [polynomials.unit_exponent(i, len(ambient.dimensions)) for i in ambient.factor_of]
+    answer = is_onto(MapOnLocus(ambient, manifold.terms, manifold.jacobian_terms, sources, manifold.degrees))
+    if answer.onto is False:
+        raise SingularError(
+            f"Expected a smooth manifold, but {manifold} is singular: its Jacobian drops rank on it, as "
+            f"shown by {answer.method}. Change the coefficients, or use CalabiYau.generic."
+        )
+    return _evidence(answer, manifold.terms)
+
+
+def check_onto(
+    manifold: CalabiYau,
+    matrix: TermMatrix,
+    sources: Sequence[Degree],
+    targets: Sequence[Degree],
+    name: str,
+    is_random: bool = False,
+) -> Evidence:
+    """Raise NotABundleError unless `matrix` is onto on every fibre. `is_random`: each entry is generic."""
+    if is_random and _generic_map_is_onto(matrix, manifold.dimension):
+        return Evidence(True, "a count of dimensions, for a random map")
+    entries = list(itertools.chain(*matrix))
+    if manifold.parameters or polynomials.free_symbols(entries):
+        return _NO_VALUES
+    answer = is_onto(MapOnLocus(manifold.ambient, manifold.terms, matrix, sources, targets))
+    if answer.onto is False:
+        raise not_a_bundle(name, answer.method)
+    return _evidence(answer, entries if manifold.is_generic else [*entries, *manifold.terms])
+
+
+def not_a_bundle(name: str, method: str) -> NotABundleError:
+    return NotABundleError(
+        f"Expected {name} to have full rank everywhere, but it drops rank on the manifold, as shown by "
+        f"{method}. That gives a sheaf, not a bundle. Change the map, or add summands to B."
+    )
+
+
+def _evidence(answer: Answer, written: Iterable[Terms]) -> Evidence:
+    if answer.onto is None:
+        return Evidence(False, answer.method)
+    fractions = (x for terms in written for c in terms.values() for x in c.atoms(sympy.Rational))
+    if any(x.q > MAX_DENOMINATOR for x in fractions):
+        return Evidence(False, "true as written, but long decimals may be the rounding of a bad value")
+    return Evidence(True, answer.method)
+
+
+def _generic_map_is_onto(matrix: TermMatrix, dimension: int) -> bool:
+    """Whether no point and covector can kill a generic matrix with these non-zero entries.
+
+    Points, with covectors that are supported on r given rows, form a family of dimension n + r - 1. Each
+    column that meets those rows is one condition without base points.
+    """
+    patterns = [frozenset(j for j, entry in enumerate(row) if entry) for row in matrix]
+    kinds = set(patterns)
+    if len(kinds) > _MAX_ROW_KINDS:
+        return False
+    return all(
+        len(frozenset().union(*chosen)) >= dimension + sum(map(patterns.count, chosen))
+        for size in range(1, len(kinds) + 1)
+        for chosen in itertools.combinations(kinds, size)
+    )

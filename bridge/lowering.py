@@ -13,7 +13,16 @@ from hymkit.algebra.coefficients import to_complex
 from hymkit.algebra.manifold import CalabiYau
 from hymkit.algebra.monad import Monad
 from hymkit.algebra.polynomials import Terms
-from hymkit.bridge.plain import BundleData, Charts, ManifoldData, MonadMaps, Polynomials, Symmetry
+from hymkit.algebra.symmetries import Symmetries, find_symmetries
+from hymkit.bridge.plain import (
+    BundleData,
+    Charts,
+    ManifoldData,
+    MonadMaps,
+    MonomialMap,
+    Polynomials,
+    Symmetry,
+)
 
 
 def _frozen(values: Any, *shape: int, dtype: type = np.int64) -> np.ndarray:
@@ -42,22 +51,44 @@ def _lower_nested(shape: Sequence[int], nested: Iterable[Any], variables: int) -
     return lower_polynomials(shape, dict(enumerate(nested)), variables)
 
 
+def _lower_symmetries(symmetries: Symmetries, coordinates: int, fibres: int) -> Symmetry:
+    count = len(symmetries.orders)
+    maps = (
+        MonomialMap(
+            source=_frozen(m.source, coordinates),
+            phases=_frozen(m.phases, coordinates, dtype=np.complex128),
+            fibre_source=_frozen(m.fibre_source, fibres),
+            fibre_phases=_frozen(m.fibre_phases, fibres, dtype=np.complex128),
+            conjugate=m.conjugate,
+        )
+        for m in symmetries.maps
+    )
+    return Symmetry(
+        orders=_frozen(symmetries.orders, count),
+        charges=_frozen(symmetries.charges, count, coordinates),
+        fibre_charges=_frozen(symmetries.fibre_charges, count, fibres),
+        maps=tuple(maps),
+    )
+
+
 def trivial_symmetry(coordinates: int, fibres: int) -> Symmetry:
-    return Symmetry(_frozen([], 0), _frozen([], 0, coordinates), _frozen([], 0, fibres))
+    return _lower_symmetries(Symmetries(), coordinates, fibres)
 
 
-def lower_manifold(manifold: CalabiYau) -> ManifoldData:
+def lower_manifold(manifold: CalabiYau, kahler: Any = None) -> ManifoldData:
+    """With `kahler`, the symmetry maps generate the subgroup that keeps that class."""
     variables, factors = len(manifold.ambient.coordinates), len(manifold.ambient.dimensions)
     return ManifoldData(
         dimensions=manifold.ambient.dimensions,
         degrees=_frozen(manifold.degrees, -1, factors),
         equations=_lower_nested((len(manifold.degrees),), manifold.terms, variables),
         intersections=_frozen(manifold.intersection_numbers, *[factors] * manifold.dimension),
-        symmetry=trivial_symmetry(variables, 1),
+        symmetry=_lower_symmetries(find_symmetries(manifold, None, kahler), variables, 1),
     )
 
 
-def lower_bundle(bundle: Bundle) -> BundleData:
+def lower_bundle(bundle: Bundle, kahler: Any = None) -> BundleData:
+    """With `kahler`, the symmetry maps generate the subgroup that keeps that class."""
     ambient = bundle.manifold.ambient
     variables, factors = len(ambient.coordinates), len(ambient.dimensions)
     presentation: MonadMaps | Charts
@@ -69,7 +100,9 @@ def lower_bundle(bundle: Bundle) -> BundleData:
             source_degrees=_frozen(bundle.A, len(bundle.A), factors),
             target_degrees=_frozen(bundle.C, len(bundle.C), factors),
         )
-        symmetry = trivial_symmetry(variables, len(degrees))
+        symmetry = _lower_symmetries(
+            find_symmetries(bundle.manifold, bundle, kahler), variables, len(degrees)
+        )
     else:
         degrees, frames, volumes = bundle.charts()
         presentation = Charts(
