@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sympy
@@ -15,6 +16,9 @@ from hymkit.algebra.errors import InputError
 from hymkit.algebra.manifold import CalabiYau, compile_model
 from hymkit.algebra.topology import KClass, first_chern
 from hymkit.algebra.validation import as_integer
+
+if TYPE_CHECKING:
+    from hymkit.algebra.stability import Stability
 
 
 class Bundle(ABC):
@@ -54,8 +58,9 @@ class Bundle(ABC):
 
     @property
     def summands(self) -> tuple[tuple[Bundle, tuple[int, ...]], ...]:
-        """The direct summands as presented, each with its positions in B."""
-        return ((self, tuple(range(len(self.charts()[0])))),)
+        """The direct summands as presented, each with its positions in B, if there is a B."""
+        has_charts = type(self).charts is not Bundle.charts
+        return ((self, tuple(range(len(self.charts()[0]))) if has_charts else ()),)
 
     @property
     def rank(self) -> int:
@@ -103,18 +108,59 @@ class Bundle(ABC):
             self.manifold.ambient.as_degree(degree[0] if len(degree) == 1 else degree, "a twist")
         )
 
+    def __add__(self, other: Bundle) -> Bundle:
+        """The direct sum."""
+        from hymkit.algebra.products import DirectSum
+
+        self.require_same_manifold(other)
+        return DirectSum(self, other)
+
+    def tensor(self, other: Bundle) -> Bundle:
+        from hymkit.algebra.products import tensor
+
+        return tensor(self, other)
+
+    def wedge(self, k: int) -> Bundle:
+        """The k-th exterior power."""
+        from hymkit.algebra.products import wedge
+
+        return wedge(self, k)
+
+    @property
+    def end(self) -> Bundle:
+        """V tensor its dual, trace included."""
+        return self.tensor(self.dual)
+
+    def stability(self, t: Any = None) -> Stability:
+        """What algebra can prove about slope stability in the Kähler class t."""
+        from hymkit.algebra.stability import stability
+
+        return stability(self, t)
+
+    @staticmethod
+    def from_sections(manifold: CalabiYau, *args: Any, **kwargs: Any) -> Bundle:
+        """The bundle that the given sections of a sum of line bundles span."""
+        return importlib.import_module("hymkit.algebra.subbundle").from_sections(manifold, *args, **kwargs)
+
+    @staticmethod
+    def extension(sub: Bundle, quotient: Bundle, *args: Any, **kwargs: Any) -> Bundle:
+        """V in 0 -> sub -> V -> quotient -> 0."""
+        return importlib.import_module("hymkit.algebra.extension").extension(sub, quotient, *args, **kwargs)
+
     def require_same_manifold(self, other: Bundle) -> None:
+        if not isinstance(other, Bundle):
+            raise InputError(f"Expected a bundle, found {other!r}. For a twist write V(k).")
         if self.manifold != other.manifold:
             raise InputError(f"Expected bundles on one manifold, found {self.manifold} and {other.manifold}.")
 
     def cohomology(self, q: int | None = None) -> Any:
         """The dimensions (h^0, ..., h^n), or h^q alone."""
-        from hymkit.algebra.cohomology import bundle_cohomology
+        from hymkit.algebra.cohomology import bundle_cohomology, cohomology_dimension
 
         if q is None:
             return bundle_cohomology(self)
         q = as_integer(q, "the order of a cohomology group", minimum=0)
-        return bundle_cohomology(self)[q] if q <= self.manifold.dimension else 0
+        return cohomology_dimension(self, q) if q <= self.manifold.dimension else 0
 
     def sections(self, k: Any = None) -> Any:
         """A basis of H^0(V(k)); by default of H^0(V)."""
@@ -138,3 +184,9 @@ class Bundle(ABC):
     def compile(self, backend: str = "jax", values: Mapping[Any, Any] | None = None) -> Any:
         """The numerical model of the bundle, with `values` for its parameters."""
         return compile_model(self, backend, values)
+
+    def _latex(self, printer: object = None) -> str:
+        return rf"V_{{\operatorname{{rank}} {self.rank}}}"
+
+    def _repr_latex_(self) -> str:
+        return f"${self._latex()}$"

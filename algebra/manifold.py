@@ -16,6 +16,8 @@ from hymkit.algebra import polynomials
 from hymkit.algebra.ambient import Ambient, Degree
 from hymkit.algebra.coefficients import exact
 from hymkit.algebra.errors import InputError
+from hymkit.algebra.exterior import TopForm
+from hymkit.algebra.frames import residue_form
 from hymkit.algebra.polynomials import TermMatrix, Terms
 from hymkit.algebra.regularity import check_smooth
 from hymkit.algebra.symmetries import Symmetries, find_symmetries
@@ -164,6 +166,16 @@ class CalabiYau:
     def symmetries(self) -> Symmetries:
         """The phase and permutation symmetries of the equations, and complex conjugation if it is one."""
         return find_symmetries(self)
+
+    def residue_form(
+        self, patch: Iterable[int] | None = None, solved: Iterable[int] | None = None
+    ) -> TopForm:
+        """Omega(e_1, ..., e_n) = det[Euler vectors, e_1, ..., e_n, nu], with dp_a(nu_b) = delta_ab.
+
+        It is written in the chart where the coordinates `patch`, one per factor, are not zero and the
+        equations are solved for the coordinates `solved`: by default the first ones and the last ones.
+        """
+        return residue_form(self, patch, solved)
 
     def compile(self, backend: str = "jax", values: Mapping[Any, Any] | None = None) -> Any:
         """The numerical model of the manifold, with `values` for its parameters."""

@@ -14,6 +14,8 @@ from hymkit.algebra import polynomials, topology
 from hymkit.algebra.ambient import Degree
 from hymkit.algebra.bundle import Bundle
 from hymkit.algebra.errors import InputError
+from hymkit.algebra.exterior import TopForm
+from hymkit.algebra.frames import Atlas, Chart
 from hymkit.algebra.manifold import CalabiYau
 from hymkit.algebra.maps import MonadShape, negated, read_degrees, read_map
 from hymkit.algebra.polynomials import TermMatrix
@@ -140,7 +142,7 @@ class Monad(Bundle):
     def __add__(self, other: Bundle) -> Bundle:
         """The direct sum."""
         if not isinstance(other, Monad):
-            return NotImplemented
+            return super().__add__(other)
         self.require_same_manifold(other)
         g = _block_diagonal(self._g, len(self.A), other._g, len(other.A))
         f = _block_diagonal(self._f, len(self.B), other._f, len(other.B))
@@ -164,6 +166,27 @@ class Monad(Bundle):
     def symmetries(self) -> Symmetries:
         """The monomial symmetries of the manifold that lift to the monad."""
         return find_symmetries(self.manifold, self)
+
+    @cached_property
+    def _atlas(self) -> Atlas:
+        return Atlas(self)
+
+    @property
+    def atlas(self) -> tuple[Chart, ...]:
+        """Charts that cover the manifold. The methods below take one of them, or its number."""
+        return self._atlas.charts
+
+    def frame(self, chart: Chart | int) -> sympy.ImmutableMatrix:
+        """A local holomorphic frame, as the columns of a matrix of shape (rank B, rank)."""
+        return self._atlas.frame(chart)
+
+    def transition(self, i: Chart | int, j: Chart | int) -> sympy.ImmutableMatrix:
+        """T_ij, with frame(j) = frame(i) T_ij modulo the image of g. On X, T_ij T_jk = T_ik."""
+        return self._atlas.transition(i, j)
+
+    def volume_form(self, chart: Chart | int = 0) -> TopForm:
+        """The map det V -> O(c1), vol(v_1, ..., v_r) = det[g, v_1, ..., v_r, beta] with f beta = 1."""
+        return self._atlas.volume_form(chart)
 
     def _restricted(self, kept: Sequence[int]) -> Monad:
         columns = [a for a in range(len(self.A)) if any(self._g[b][a] for b in kept)]
@@ -215,9 +238,6 @@ class Monad(Bundle):
     def _latex(self, printer: object = None) -> str:
         arrows = self._arrows(r"\mathcal{O}", r"^{\oplus %d}", r" \oplus ", r" \to ")
         return rf"\operatorname{{{self._kind}}}\left({arrows}\right)" if self._kind else arrows
-
-    def _repr_latex_(self) -> str:
-        return f"${self._latex()}$"
 
 
 def _block_diagonal(upper: TermMatrix, left: int, lower: TermMatrix, right: int) -> TermMatrix:

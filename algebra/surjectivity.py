@@ -53,7 +53,7 @@ class Answer(NamedTuple):
     method: str
 
 
-def is_onto(problem: MapOnLocus) -> Answer:
+def is_onto(problem: MapOnLocus, max_work: int = MAX_WORK) -> Answer:
     """A yes is a proof. A no that comes from a prime field has been confirmed in a second one."""
     if len(problem.sources) < len(problem.targets):
         return Answer(False, "counting the summands")
@@ -62,7 +62,7 @@ def is_onto(problem: MapOnLocus) -> Answer:
     try:
         for attempt in range(2):
             field = PrimeField(problem.coefficients, attempt)
-            if _Cokernel(problem, field).vanishes():
+            if _Cokernel(problem, field, max_work).vanishes():
                 if not field.faithful:
                     return Answer(None, "the coefficients hold transcendental numbers")
                 return Answer(True, f"ranks modulo the prime {field.prime}")
@@ -130,8 +130,8 @@ def _decisive_degree(problem: MapOnLocus, order: Sequence[int]) -> list[int]:
 class _Cokernel:
     """The cokernel modulo a prime, along the degree in the largest factor. Monomials are integer keys."""
 
-    def __init__(self, problem: MapOnLocus, field: PrimeField) -> None:
-        self.problem, self.field, self.work = problem, field, 0
+    def __init__(self, problem: MapOnLocus, field: PrimeField, max_work: int) -> None:
+        self.problem, self.field, self.work_left = problem, field, max_work
         ambient = problem.ambient
         order = np.argsort(ambient.dimensions, kind="stable").tolist()
         self.factor = i = order[-1]
@@ -160,8 +160,8 @@ class _Cokernel:
         return not len(basis)
 
     def _spend(self, work: float) -> None:
-        self.work += int(work)
-        if self.work > MAX_WORK:
+        self.work_left -= int(work)
+        if self.work_left < 0:
             raise SizeError("The test is past its work limit.")
 
     def _keys(self, level: int, shift: Sequence[int] | np.ndarray) -> np.ndarray:

@@ -28,7 +28,7 @@ def k_class(plus: Iterable[Degree], minus: Iterable[Degree] = ()) -> KClass:
     return {degree: count for degree, count in counts.items() if count}
 
 
-def _k_collect(pairs: Iterable[tuple[Degree, int]]) -> KClass:
+def k_collect(pairs: Iterable[tuple[Degree, int]]) -> KClass:
     counts: Counter[Degree] = Counter()
     for degree, count in pairs:
         counts[degree] += count
@@ -36,7 +36,7 @@ def _k_collect(pairs: Iterable[tuple[Degree, int]]) -> KClass:
 
 
 def k_product(left: KClass, right: KClass) -> KClass:
-    return _k_collect(
+    return k_collect(
         (tuple(map(operator.add, d, e)), m * n) for d, m in left.items() for e, n in right.items()
     )
 
@@ -49,7 +49,7 @@ def k_wedge(base: KClass, power: int) -> KClass:
         for j in range(1, k + 1):
             adams = {tuple(j * x for x in d): (-1) ** (j - 1) * m for d, m in base.items()}
             pairs += k_product(adams, powers[k - j]).items()
-        powers.append({degree: count // k for degree, count in _k_collect(pairs).items()})
+        powers.append({degree: count // k for degree, count in k_collect(pairs).items()})
     return powers[power]
 
 
@@ -75,7 +75,7 @@ class ChowRing:
         # Each equation uses up one of the hyperplanes that cut the ambient space down to a point.
         remaining = {self.dimensions: 1}
         for degree in self.degrees:
-            remaining = _k_collect(
+            remaining = k_collect(
                 ((*left[:i], left[i] - 1, *left[i + 1 :]), count * d)
                 for i, d in enumerate(degree)
                 if d

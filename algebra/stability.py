@@ -1,0 +1,99 @@
+"""Slope stability, as far as algebra decides it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any, Literal
+
+from hymkit.algebra.bundle import Bundle
+from hymkit.algebra.coefficients import require_number
+from hymkit.algebra.manifold import CalabiYau
+from hymkit.algebra.monad import Monad
+from hymkit.algebra.subsheaves import LineSearch, Polarised, Subsheaf, best_submonad
+
+Verdict = Literal["stable", "polystable", "unstable", "semistable", "undecided"]
+
+
+@dataclass(frozen=True, repr=False)
+class Stability:
+    """A verdict, and what it rests on.
+
+    "semistable" means that a proper subsheaf has exactly the bundle's slope, that no splitting is visible,
+    and that nothing worse was found. `slopes` end with the bundle's. Before it comes that of a destabilising
+    subsheaf, if there is one; where `reason` says "at least", this is a lower bound.
+    """
+
+    verdict: Verdict
+    slopes: tuple[Fraction, ...]
+    reason: str
+
+    def __repr__(self) -> str:
+        return f"{self.verdict}: {self.reason}"
+
+
+def stability(bundle: Bundle, t: Any = None) -> Stability:
+    for parameter in bundle.parameters:
+        require_number(parameter)
+    return _stability(bundle, bundle.manifold.kahler_class(t))
+
+
+@lru_cache(maxsize=64)
+def _stability(bundle: Bundle, t: tuple[Fraction, ...]) -> Stability:
+    slope = bundle.slope(t)
+    if bundle.rank == 1:
+        return Stability("stable", (slope,), "it is a line bundle")
+    if len(bundle.summands) > 1:
+        return _of_sum([part for part, _ in bundle.summands], t, slope)
+    if _is_tangent(bundle) or _is_tangent(bundle.dual):
+        verdict: Verdict = "stable" if _has_irreducible_holonomy(bundle.manifold) else "polystable"
+        return Stability(verdict, (slope,), "Yau's theorem, for the tangent bundle")
+
+    polarised = Polarised(bundle, t)
+    submonad = best_submonad(polarised)
+    if submonad and submonad.slope > slope:
+        return _with_subsheaf(submonad, slope)
+    search = LineSearch(polarised)
+    if found := [subsheaf for subsheaf in (submonad, search.run()) if subsheaf]:
+        return _with_subsheaf(max(found), slope)
+    if search.is_empty and len(t) == 1 and bundle.manifold.dimension >= 3:
+        return Stability("stable", (slope,), "Hoppe's criterion, with Pic X = Z by the Lefschetz theorem")
+    return Stability("undecided", (slope,), "no destabilising subsheaf was found, and no criterion applies")
+
+
+def _with_subsheaf(subsheaf: Subsheaf, slope: Fraction) -> Stability:
+    verdict: Verdict = (
+        "unstable" if subsheaf.slope > slope else "semistable" if subsheaf.is_exact else "undecided"
+    )
+    bound = "" if subsheaf.is_exact else "at least "
+    reason = f"{subsheaf.description} with slope {bound}{subsheaf.slope}, and the bundle has slope {slope}"
+    return Stability(verdict, (subsheaf.slope, slope), reason)
+
+
+def _of_sum(parts: Sequence[Bundle], t: tuple[Fraction, ...], slope: Fraction) -> Stability:
+    slopes = [part.slope(t) for part in parts]
+    if max(slopes) > slope:
+        reason = f"the summands have slopes {', '.join(map(str, slopes))}, and their sum has slope {slope}"
+        return Stability("unstable", (max(slopes), slope), reason)
+    results = [_stability(part, t) for part in parts]
+    for verdict in ("unstable", "semistable", "undecided"):
+        for part, result in zip(parts, results, strict=True):
+            if result.verdict == verdict:
+                return Stability(result.verdict, result.slopes, f"in the summand {part}, {result.reason}")
+    return Stability("polystable", (slope,), f"the summands are polystable, and all have slope {slope}")
+
+
+def _is_tangent(bundle: Bundle) -> bool:
+    """Whether the bundle is presented as a twist of TX."""
+    tangent = bundle.manifold.tangent_bundle
+    return isinstance(bundle, Monad) and bool(bundle.A) and bundle == tangent.twist(bundle.A[0])
+
+
+def _has_irreducible_holonomy(manifold: CalabiYau) -> bool:
+    """Whether no finite cover is a product, as far as the configuration shows it."""
+    if all(min(degree) > 0 for degree in manifold.degrees):
+        return True  # Lefschetz
+    # Below dimension 4 a product has a torus as a factor, and so Euler number 0.
+    return manifold.dimension <= 3 and manifold.euler_number != 0
