@@ -16,7 +16,7 @@ _MIN_OVERLAP = 1e-9  # of the vector with the complement of the relations
 
 
 def functional(relations: SparseMap, vector: SparseMap, norms: np.ndarray) -> np.ndarray:
-    """A row x with x relations = 0 and x vector = 1. `norms`, the lengths of the unit vectors, guide floats."""
+    """A row x with x relations = 0 and x vector = 1. `norms` are the lengths of the unit vectors."""
     scalars, size = relations.scalars, len(norms)
     system = vector | relations.with_columns(relations.columns + 1)
     rows, _, block = next((block for block in system.blocks() if block[1][0] == 0), (None, None, None))
@@ -35,12 +35,9 @@ def _by_projection(system: SparseMap, scales: np.ndarray) -> np.ndarray:
     vector, relations = system[system.columns == 0].dense(height, 1)[:, 0], system[system.columns > 0]
     if not len(relations):
         return vector.conj() / np.vdot(vector, vector)
-    rows, columns, sizes = relations.rows, relations.columns, np.abs(relations.values) ** 2
-    for _ in range(20):  # equilibrate, since the equations and maps may have any scale
-        lengths = np.sqrt(np.bincount(columns, sizes * scales[rows] ** 2, width))
-        scales = np.bincount(rows, sizes / lengths[columns] ** 2, height)
-        scales = np.where(scales > 0, scales, 1) ** -0.5
-    matrix = SparseMap(rows, columns, relations.values * scales[rows] / lengths[columns], system.scalars)
+    values = relations.values * scales[relations.rows]
+    lengths = np.sqrt(np.bincount(relations.columns, np.abs(values) ** 2))
+    matrix = SparseMap(relations.rows, relations.columns, values / lengths[relations.columns], system.scalars)
     vector = vector * scales
     complement = _orthogonal_part(matrix, vector, width)
     return scales * complement.conj() / np.vdot(complement, vector)

@@ -23,7 +23,7 @@ from hymkit.algebra.cochains import Cochain, matching_rows
 from hymkit.algebra.errors import InputError, SizeError
 from hymkit.algebra.functionals import functional
 from hymkit.algebra.monad import Monad
-from hymkit.algebra.scalars import Exact, SparseMap
+from hymkit.algebra.scalars import SparseMap
 from hymkit.algebra.zigzag import Chase
 
 MAX_CLASSES = 300
@@ -108,8 +108,7 @@ def _by_comparison(chase: Chase) -> Product:
     """Divide by the generator, modulo the boundaries in the finite complex of Lambda^3 V."""
     space = chase.space(3, 3)
     relations = chase.matrix(chase.space(2, 3), space)
-    if isinstance(chase.scalars, Exact):
-        chase.scalars.check_blocks(relations)  # before the long chase
+    chase.scalars.check_blocks(relations)  # before the long chase
     generator = chase.descend(_volume_section(chase) * _top_class(chase), space)
     weights = functional(relations, generator, chase.norms(space))
     return lambda x, y, z: _evaluate(chase, weights, chase.descend(x * y * z, space))

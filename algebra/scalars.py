@@ -5,6 +5,7 @@ Residues modulo a prime decide ranks and zeros, floats feed the numerics, and ex
 
 from __future__ import annotations
 
+import math
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,10 +26,14 @@ ROUNDING = 2e-15  # a sum this much smaller than its terms has cancelled
 
 
 class Scalars(ABC):
-    """A field that holds the given coefficients. `max_terms` bounds the size of one form."""
+    """A field that holds the given coefficients. 
+
+    `max_terms` bounds the size of one form, and `max_entries` that of a block to be eliminated.
+    """
 
     name: str
     max_terms = 6_000_000
+    max_entries = math.inf
 
     @abstractmethod
     def convert(self, values: Iterable[sympy.Expr]) -> np.ndarray:
@@ -47,6 +52,15 @@ class Scalars(ABC):
     @abstractmethod
     def add_runs(self, values: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The sums of consecutive runs, and which of them are not zero."""
+
+    def check_blocks(self, matrix: SparseMap) -> None:
+        """Refuse a matrix with a connected block that is too large to eliminate."""
+        for rows, columns, _ in matrix.blocks() if len(matrix) ** 2 > self.max_entries else ():
+            if len(rows) * len(columns) > self.max_entries:
+                raise SizeError(
+                    f"This needs {self.name} elimination in a {len(rows):,} x {len(columns):,} matrix, and the "
+                    f"limit is {self.max_entries:,} entries. A compiled model works in floating point."
+                )
 
     @abstractmethod
     def solve(self, matrix: SparseMap, right: SparseMap) -> SparseMap:
@@ -136,7 +150,8 @@ class Residues(Scalars):
 
     name = "modular"
 
-    def __init__(self, coefficients: Iterable[sympy.Expr]) -> None:
+    def __init__(self, coefficients: Iterable[sympy.Expr], max_entries: float = math.inf) -> None:
+        self.max_entries = max_entries
         self.field = PrimeField(map(at_generic_parameters, coefficients))
         self.prime = self.field.prime
 
@@ -157,6 +172,7 @@ class Residues(Scalars):
         return sums, sums != 0
 
     def solve(self, matrix: SparseMap, right: SparseMap) -> SparseMap:
+        self.check_blocks(matrix)
         system = (part.as_matrix(part.values.tolist(), (matrix | right).shape[0]) for part in (matrix, right))
         return SparseMap.from_dense(_solved(*system, self.field), self)
 
@@ -222,15 +238,6 @@ class Exact(Scalars):
     def add_runs(self, values: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         sums = np.add.reduceat(values, starts)
         return sums, sums.astype(bool)
-
-    def check_blocks(self, matrix: SparseMap) -> None:
-        """Refuse a matrix with a connected block that is too large to eliminate."""
-        for rows, columns, _ in matrix.blocks() if len(matrix) ** 2 > self.max_entries else ():
-            if len(rows) * len(columns) > self.max_entries:
-                raise SizeError(
-                    f"This needs exact elimination in a {len(rows):,} x {len(columns):,} matrix, and the limit "
-                    f"is {self.max_entries:,} entries. The compiled model does it in floating point."
-                )
 
     def solve(self, matrix: SparseMap, right: SparseMap) -> SparseMap:
         self.check_blocks(matrix)

@@ -15,7 +15,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import combinations, combinations_with_replacement
 
 import numpy as np
@@ -25,7 +25,8 @@ from hymkit.algebra.cochains import Cochain, Variables, matching_rows
 from hymkit.algebra.complexes import monad_complex
 from hymkit.algebra.errors import SizeError
 from hymkit.algebra.monad import Monad
-from hymkit.algebra.scalars import Scalars, SparseMap
+from hymkit.algebra.polynomials import multinomial
+from hymkit.algebra.scalars import Floats, Scalars, SparseMap
 
 MAX_MONOMIALS = 300_000  # in one degree of the finite complex
 MAX_LINE_BUNDLES = 5_000_000
@@ -59,11 +60,15 @@ class Chase:
         self.positions = np.zeros(v.width, int)
         self.positions[self.sources], self.positions[self.targets], self.positions[v.e] = -1, 1, -1
 
-        parts = {int(e): [v.polynomial(terms)] for e, terms in zip(v.e, manifold.terms, strict=True)}
+        arrows = [(e, [], terms) for e, terms in zip(v.e, manifold.terms, strict=True)]
         for (target, source, equations), terms in _monad_complex(monad).arrows.items():
             start, end = v.summands[[target, source] if dual else [source, target]]
-            parts.setdefault(int(start), []).append(v.polynomial(terms, [*v.e[list(equations)], end]))
-        self.images = {column: v.sum(terms) for column, terms in parts.items()}
+            arrows.append((start, [*v.e[list(equations)], end], terms))
+        self._arrows = arrows
+        self.images = {
+            int(column): v.sum(v.polynomial(terms, ends) for start, ends, terms in arrows if start == column)
+            for column in (*v.e, *v.summands)
+        }
 
     def d(self, form: Cochain) -> Cochain:
         return form.derivation(self.images)
@@ -154,14 +159,24 @@ class Chase:
         return Cochain(self.variables, space[columns.rows], columns.columns, columns.values)
 
     def norms(self, space: np.ndarray) -> np.ndarray:
-        """The unitarily invariant norms of Laurent monomials, up to one factor for each line bundle."""
+        """The unitarily invariant norms of Laurent monomials, scaled so that d has entries of order 1."""
         v, logarithm = self.variables, np.zeros(len(space))
         exponents = np.maximum(space[:, v.z], -space[:, v.z] - 1)
         table = np.array([math.lgamma(k + 1) for k in range(exponents.sum(axis=1).max(initial=0) + 1)])
         for factor in v.factors:
             part = table[exponents[:, factor]].sum(axis=1) - table[exponents[:, factor].sum(axis=1)]
             logarithm += np.where(space[:, v.dw[factor[-1]]], -part, part)
-        return np.exp(logarithm / 2)
+        return np.exp(logarithm / 2 + space @ self._log_lengths)
+
+    @cached_property
+    def _log_lengths(self) -> np.ndarray:
+        """Lengths for a, b, c and e, such that each is about as long as its image under d."""
+        system, sizes = np.zeros((len(self._arrows), self.variables.width)), []
+        for row, (start, ends, terms) in zip(system, self._arrows, strict=True):
+            row[start], row[ends] = 1, -1
+            weights = [math.sqrt(multinomial(exponent, self.ambient)) for exponent in terms]
+            sizes.append(np.log(np.abs(Floats().convert(terms.values()) / weights).max()))
+        return np.linalg.lstsq(system, sizes)[0]
 
 
 def _reaching(form: Cochain, tops: np.ndarray, steps: int) -> Cochain:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from typing import Any
 
@@ -9,14 +10,18 @@ import numpy as np
 
 from hymkit.algebra.bundle import Bundle
 from hymkit.algebra.classes import first_cohomology, read_classes
+from hymkit.algebra.cochains import matching_rows
 from hymkit.algebra.coefficients import require_number, to_complex
+from hymkit.algebra.errors import SizeError
 from hymkit.algebra.representatives import Basis
 from hymkit.algebra.residues import integral_sign, require_couplings, sorted_residues
-from hymkit.algebra.scalars import Floats, Residues
+from hymkit.algebra.scalars import Floats, Residues, Scalars
 from hymkit.algebra.smooth_forms import Components, components
 from hymkit.algebra.zigzag import Chase, coefficients_of
 from hymkit.bridge.lowering import lower_bundle
 from hymkit.bridge.plain import ClassData, Polynomials, Symmetry
+
+_CHEAP_ENTRIES = 1_000_000
 
 
 def lower_classes(bundle: Bundle) -> ClassData:
@@ -54,15 +59,29 @@ def class_coordinates(bundle: Bundle, classes: Any) -> np.ndarray:
 
 
 def lower_residues(bundle: Bundle) -> np.ndarray:
-    """s Res for `bundle.h1_basis()`, with shape (h^1, h^1, h^1): the integral of the product, over pi^3."""
+    """s Res for `bundle.h1_basis()`, with shape (h^1, h^1, h^1): the integral of the product, over pi^3.
+
+    Where that is cheap, the entries that vanish are found modulo a prime, and are exact zeros.
+    """
     require_couplings(bundle)
     basis = _numerical_basis(bundle)
-    chase = Chase(basis.monad, Floats())
-    triples, values = sorted_residues(chase, basis.cocycles(chase), len(basis))
+    triples, values = _residues(basis, Floats())
+    with contextlib.suppress(SizeError):
+        nonzero, _ = _residues(basis, Residues(coefficients_of(basis.monad), max_entries=_CHEAP_ENTRIES))
+        kept, _ = matching_rows(triples, nonzero)
+        # One entry in 10^9 is a multiple of the prime by chance, so floats must agree that it is small.
+        noise = np.abs(values) < (1e-8 * np.abs(values[kept]).max() if len(kept) else np.inf)
+        noise[kept] = False
+        values = np.where(noise, 0, values)
     result = np.zeros((len(basis),) * 3, complex)
     for order in itertools.permutations(triples.T):
         result[order] = integral_sign(bundle) * values
     return result
+
+
+def _residues(basis: Basis, scalars: Scalars) -> tuple[np.ndarray, np.ndarray]:
+    chase = Chase(basis.monad, scalars)
+    return sorted_residues(chase, basis.cocycles(chase), len(basis))
 
 
 def _numerical_basis(bundle: Bundle) -> Basis:
