@@ -1,0 +1,98 @@
+"""The inner loops over sections: the table d_mu s h (d_nu s)^dagger, its transpose and its Jacobian.
+
+Sections come as jets (N, 1 + m, bins, summands, width) and h as (bins, summands * width, summands * width).
+Products are done in real arithmetic, where XLA is more than twice as fast as in complex.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+
+def _as_real(values: Array) -> Array:
+    return jnp.concatenate([values.real, values.imag], -1)
+
+
+def _real_rows(jets: Array) -> tuple[Array, Array]:
+    """s as (bins * summands, (1 + m) N, 2 width), then s and i s as (bins, 2 + 2m, N, summands, 2 width)."""
+    bins, summands, width = jets.shape[2:]
+    rows = _as_real(jets.transpose(2, 3, 1, 0, 4)).reshape(bins * summands, -1, 2 * width)
+    across = jets.transpose(2, 1, 0, 3, 4)
+    return rows, jnp.concatenate([_as_real(across), _as_real(1j * across)], 1)
+
+
+def real_matrix(matrix: Array, layout: tuple[int, int, int]) -> Array:
+    """h as it acts on real rows, one summand at a time: (bins * summands, 2 width, summands * 2 width)."""
+    bins, summands, width = layout
+    blocks = matrix.reshape(bins * summands, width, summands, width)
+    return jnp.concatenate([_as_real(blocks), _as_real(1j * blocks)], 1).reshape(len(blocks), 2 * width, -1)
+
+
+def gram(real: Array, jets: Array) -> Array:
+    """The table M[mu, nu, a, b] = d_mu s_a h_ab (d_nu s_b)^dagger, where d_0 s = s, for each point."""
+    count, orders, bins, summands, width = jets.shape
+    rows, both = _real_rows(jets)
+    images = (rows @ real).reshape(bins, summands, orders, 1, count, summands, 2 * width)
+    parts = (images * both[:, None, None]).sum((0, -1)).transpose(3, 1, 2, 0, 4)
+    return jax.lax.complex(parts[:, :, :orders], parts[:, :, orders:])
+
+
+def gram_gradient(cotangent: Array, jets: Array) -> Array:
+    """The Hermitian G with Re sum(cotangent * gram(h, jets)) = Re tr(G h) for every Hermitian h."""
+    count, orders, bins, summands, width = jets.shape
+    rows, both = _real_rows(jets)
+    weights = jnp.concatenate([cotangent.real, -cotangent.imag], 2).transpose(3, 1, 2, 0, 4)
+    images = sum(weights[None, :, :, k, :, :, None] * both[:, None, None, k] for k in range(2 * orders))
+    images = jnp.reshape(images, (bins * summands, orders * count, -1))
+    parts = (jnp.swapaxes(rows, 1, 2) @ images).reshape(bins * summands, 2, width, summands, 2, width)
+    real = parts[:, 0, :, :, 0] + parts[:, 1, :, :, 1]
+    imaginary = parts[:, 0, :, :, 1] - parts[:, 1, :, :, 0]
+    gradient = jax.lax.complex(real, imaginary).reshape(bins, summands * width, -1)
+    return (gradient + jnp.swapaxes(gradient, 1, 2).conj()) / 2
+
+
+class Runs(NamedTuple):
+    """The entries of h that each parameter moves, cut into runs of one length and padded with zeros.
+
+    Shapes: parameter (runs,); left, right and coefficient (runs, length).
+    """
+
+    parameter: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
+    coefficient: np.ndarray
+
+    @classmethod
+    def of(cls, parameter: np.ndarray, *columns: np.ndarray) -> Runs:
+        sizes = np.bincount(parameter)
+        length = int(np.clip(sizes.mean() // 2, 1, 16))
+        runs = -(-sizes // length)
+        starts = (runs.cumsum() - runs) * length - (sizes.cumsum() - sizes)
+        places = np.arange(len(parameter)) + starts[parameter]
+        padded = [np.zeros(runs.sum() * length, column.dtype) for column in columns]
+        for table, column in zip(padded, columns, strict=True):
+            table[places] = column
+        return cls(np.repeat(np.arange(len(sizes)), runs), *(table.reshape(-1, length) for table in padded))
+
+
+def jacobian(parameters: int, runs: Runs, jets: Array, sensitivities: Array) -> Array:
+    """d residual / d parameter (N, residuals, parameters), given d residual = Re sum(sensitivities * dM).
+
+    The sensitivities (N, residuals, 1 + m, 1 + m, summands, summands) are Hermitian like M.
+    """
+    count, orders = jets.shape[:2]
+    sections = jets.transpose(1, 2, 3, 4, 0)
+    weights = sensitivities.transpose(2, 3, 4, 5, 1, 0)
+    left = sum(weights[mu][:, None, :, None] * sections[mu][:, :, :, None, None] for mu in range(orders))
+    left = jnp.reshape(left, (orders, -1, *weights.shape[-2:]))
+    left, sections = jax.lax.optimization_barrier((left, sections.conj().reshape(orders, -1, 1, count)))
+    entries = sum(left[nu][runs.left] * sections[nu][runs.right] for nu in range(orders))
+    sums = (entries * runs.coefficient[:, :, None, None]).real.sum(1)
+    if len(sums) > parameters:
+        sums = jax.ops.segment_sum(sums, runs.parameter, parameters, indices_are_sorted=True)
+    return sums.transpose(2, 1, 0)
