@@ -17,6 +17,7 @@ Degree = tuple[int, ...]
 Exponent = tuple[int, ...]
 
 MAX_COORDINATES = 64
+MAX_DEGREE = 10**12
 MAX_MONOMIALS = 2_000_000
 
 
@@ -63,7 +64,10 @@ class Ambient:
                 f"Expected {what} to have one integer for each of the {len(self.dimensions)} factors of "
                 f"{self}, found {degree!r}."
             )
-        return tuple(as_integer(entry, what) for entry in entries)
+        integers = tuple(as_integer(entry, what) for entry in entries)
+        if max(map(abs, integers)) > MAX_DEGREE:
+            raise SizeError(f"Expected {what} to be at most {MAX_DEGREE:.0e} in size, found {degree}.")
+        return integers
 
     def degree_of(self, exponent: Sequence[int]) -> Degree:
         """The degree of a monomial in each factor."""

@@ -50,7 +50,7 @@ class Hypergraph:
         orbit, found = np.arange(len(colours)), []
         for vertex, colours in reversed(chain):
             fixed, tried = self._single_out(colours, vertex), [vertex]
-            for other in np.flatnonzero(colours == colours[vertex]):
+            for other in np.flatnonzero(colours == colours[vertex]).tolist():
                 if orbit[other] in orbit[tried] or self._work > MAX_WORK:
                     continue
                 tried.append(other)
@@ -75,7 +75,9 @@ class Hypergraph:
             yield np.argsort(right)[np.argsort(np.argsort(left))]
             return
         fixed = self._single_out(left, vertex)
-        for other in sorted(np.flatnonzero(right == left[vertex]), key=lambda other: other != vertex):
+        for other in sorted(
+            np.flatnonzero(right == left[vertex]).tolist(), key=lambda other: other != vertex
+        ):
             if self._work <= MAX_WORK:
                 yield from self._matchings(fixed, self._single_out(right, other))
 

@@ -45,6 +45,8 @@ def exact(value: Any, what: str = "a coefficient") -> sympy.Expr:
         return value
     if value.has(sympy.nan, sympy.oo, -sympy.oo, sympy.zoo):
         raise InputError(f"Expected a finite value for {what}, found {value}.")
+    if not (value.free_symbols or value.is_number):
+        raise InputError(f"Expected a number for {what}, found {value}, which has no numerical value.")
     return value.xreplace({x: _decimal(x) for x in value.atoms(sympy.Float)})
 
 
@@ -77,7 +79,7 @@ def to_complex(value: sympy.Expr | int) -> complex:
     else:
         require_number(value)
         number = complex(value.evalf(20))
-    if not cmath.isfinite(number):
+    if not cmath.isfinite(number) or (number == 0 and not is_zero(value)):
         raise InputError(f"The coefficient {value.evalf(3)} does not fit a float. Rescale the polynomial.")
     return number
 
@@ -89,12 +91,17 @@ def is_zero(value: sympy.Expr) -> bool:
         return bool(value == 0)
     if value.free_symbols:
         return bool(sympy.expand(value) == 0)
-    # evalf tracks its own accuracy, so a result with significant digits proves that the value is not zero.
-    if any(part.is_Float and part._prec > 20 for part in value.evalf(15).as_real_imag()):
+    if _has_digits(value, working_digits=100):
         return False
-    if all(PrimeField([value], attempt, bits=61)(value) == 0 for attempt in range(2)):
+    fields = [PrimeField([value], attempt, bits=61) for attempt in range(2)]
+    if not any(field(value) for field in fields):
         return True
-    return bool(value.equals(0))
+    return not (fields[0].faithful or _has_digits(value, working_digits=1000)) and bool(value.equals(0))
+
+
+def _has_digits(value: sympy.Expr, working_digits: int) -> bool:
+    """evalf tracks its own accuracy, so a result with significant digits proves that a value is not zero."""
+    return any(x.is_Float and x._prec > 20 for x in value.evalf(15, maxn=working_digits).as_real_imag())
 
 
 def _turns(leaf: sympy.Expr) -> sympy.Rational | None:
@@ -177,6 +184,8 @@ class PrimeField:
         if order > 2 ** (bits // 2):
             raise SizeError(f"The coefficients need roots of unity of order {order}. Write them as floats.")
         self._random = random.Random(attempt)
+        self._unity = 1, 1  # a root of unity and its order
+        self._roots: dict[int, int] = {}
         while True:
             self.prime: int = order * self._random.randrange(2 ** (bits - 1) // order, 2**bits // order) + 1
             if not flint.fmpz(self.prime).is_prime():
@@ -203,6 +212,8 @@ class PrimeField:
             return self._images[value]
         if _exponential_form(value) != value:
             return self(_exponential_form(value))
+        if (image := self._abelian_image(value)) is not None:
+            return image
         raise InputError(f"{value} is not among the numbers that this prime field was built for.")
 
     def _power(self, base: int, exponent: int) -> int:
@@ -233,8 +244,8 @@ class PrimeField:
     def _embed_abelian(self, leaves: tuple[sympy.Expr, ...], order: int) -> bool:
         """Roots of unity and square roots, without building their number field."""
         p = self.prime
-        factors = {leaf: flint.fmpz(int(leaf.base)).factor() for leaf in leaves if _is_square_root(leaf)}
-        radicands = sorted({int(q) for pairs in factors.values() for q, _ in pairs})
+        bases = [flint.fmpz(int(leaf.base)) for leaf in leaves if _is_square_root(leaf)]
+        radicands = sorted({int(q) for base in bases for q, _ in base.factor()})
         if len(radicands) > MAX_SQUARE_ROOTS:
             raise SizeError(
                 f"The coefficients hold square roots of {len(radicands)} primes; the limit is "
@@ -245,13 +256,20 @@ class PrimeField:
         zeta = 1
         while any(pow(zeta, order // q, p) == 1 for q in sympy.primefactors(order)):
             zeta = pow(self._random.randrange(2, p), (p - 1) // order, p)
-        roots = {q: self._prime_square_root(q, zeta, order) for q in radicands}
-        for leaf in leaves:
-            if (turns := _turns(leaf)) is None:
-                self._images[leaf] = math.prod(roots[int(q)] ** int(k) for q, k in factors[leaf]) % p
-            else:
-                self._images[leaf] = pow(zeta, int(turns * order), p)
+        self._unity = zeta, order
+        self._roots = {q: self._prime_square_root(q, zeta, order) for q in radicands}
         return True
+
+    def _abelian_image(self, leaf: sympy.Expr) -> int | None:
+        """Also of the roots that sympy makes of products, such as sqrt(6) of sqrt(2) sqrt(3)."""
+        zeta, order = self._unity
+        if (turns := _turns(leaf)) is not None and order % turns.q == 0:
+            self._images[leaf] = pow(zeta, int(turns * order), self.prime)
+        elif _is_square_root(leaf):
+            factors = [(int(q), int(k)) for q, k in flint.fmpz(int(leaf.base)).factor()]
+            if all(q in self._roots for q, _ in factors):
+                self._images[leaf] = math.prod(self._roots[q] ** k for q, k in factors) % self.prime
+        return self._images.get(leaf)
 
     def _prime_square_root(self, q: int, zeta: int, order: int) -> int:
         """sqrt(q). Where it lies in Q(zeta), a Gauss sum fixes its sign; elsewhere either sign will do."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import functools
 import itertools
 import operator
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import sympy
+from sympy.printing.defaults import Printable
 
 from hymkit.algebra.coefficients import as_expression
 from hymkit.algebra.errors import InputError, SizeError
@@ -26,9 +28,13 @@ def permutation_sign(order: Sequence[int]) -> int:
 def _basis(letter: str, indices: tuple[int, ...]) -> tuple[Any, ...]:
     if len(indices) > MAX_DEGREE:
         raise SizeError(f"A form of degree {len(indices)} is past the limit of {MAX_DEGREE}.")
+    # Importing galgebra replaces `print` and the repr of all sympy objects, which is not ours to change.
+    plain_print, plain_repr = builtins.print, Printable.__repr__
     from galgebra.ga import Ga
 
-    return tuple(Ga(" ".join(f"{letter}_{j}" for j in indices), g=[1] * len(indices)).mv())
+    builtins.print, Printable.__repr__ = plain_print, plain_repr
+    names = [f"{letter}_{j}" for j in indices] + ["unused"] * (len(indices) == 1)  # Ga needs two vectors
+    return tuple(Ga(" ".join(names), g=[1] * len(names)).mv())[: len(indices)]
 
 
 @dataclass(frozen=True, repr=False)

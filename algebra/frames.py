@@ -179,7 +179,7 @@ def _cofactor_expansion(square: sympy.ImmutableMatrix) -> sympy.Expr:
 
 
 def _solutions(matrix: sympy.ImmutableMatrix, solved: Sequence[int], free: Sequence[int]) -> sympy.Matrix:
-    """By Cramer's rule, for each free index the null vector that is 1 there and otherwise lies on `solved`."""
+    """By Cramer's rule, for each free index the null vector that is 1 there and else lies on `solved`."""
     vectors, minor = sympy.zeros(matrix.cols, len(free)), _minor(matrix, solved)
     for k, b in enumerate(free):
         vectors[b, k] = 1

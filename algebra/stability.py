@@ -12,17 +12,19 @@ from hymkit.algebra.bundle import Bundle
 from hymkit.algebra.coefficients import require_number
 from hymkit.algebra.manifold import CalabiYau
 from hymkit.algebra.monad import Monad
+from hymkit.algebra.products import Tensor, Wedge
 from hymkit.algebra.subsheaves import LineSearch, Polarised, Subsheaf, best_submonad
 
 Verdict = Literal["stable", "polystable", "unstable", "semistable", "undecided"]
+_POLYSTABLE = ("stable", "polystable")
 
 
 @dataclass(frozen=True, repr=False)
 class Stability:
     """A verdict, and what it rests on.
 
-    "semistable" means that a proper subsheaf has exactly the bundle's slope, that no splitting is visible,
-    and that nothing worse was found. `slopes` end with the bundle's. Before it comes that of a destabilising
+    "semistable" means that a proper subsheaf has the bundle's slope, that no splitting is visible, and
+    that nothing worse was found. `slopes` end with the bundle's. Before it comes that of a destabilising
     subsheaf, if there is one; where `reason` says "at least", this is a lower bound.
     """
 
@@ -45,11 +47,13 @@ def _stability(bundle: Bundle, t: tuple[Fraction, ...]) -> Stability:
     slope = bundle.slope(t)
     if bundle.rank == 1:
         return Stability("stable", (slope,), "it is a line bundle")
-    if len(bundle.summands) > 1:
-        return _of_sum([part for part, _ in bundle.summands], t, slope)
     if _is_tangent(bundle) or _is_tangent(bundle.dual):
         verdict: Verdict = "stable" if _has_irreducible_holonomy(bundle.manifold) else "polystable"
         return Stability(verdict, (slope,), "Yau's theorem, for the tangent bundle")
+    if len(bundle.summands) > 1:
+        return _of_sum([part for part, _ in bundle.summands], t, slope)
+    if (factors := _factors(bundle)) and all(_stability(V, t).verdict in _POLYSTABLE for V in factors):
+        return Stability("polystable", (slope,), "products and powers of polystable bundles are polystable")
 
     polarised = Polarised(bundle, t)
     submonad = best_submonad(polarised)
@@ -64,9 +68,7 @@ def _stability(bundle: Bundle, t: tuple[Fraction, ...]) -> Stability:
 
 
 def _with_subsheaf(subsheaf: Subsheaf, slope: Fraction) -> Stability:
-    verdict: Verdict = (
-        "unstable" if subsheaf.slope > slope else "semistable" if subsheaf.is_exact else "undecided"
-    )
+    verdict: Verdict = "unstable" if subsheaf.slope > slope else "semistable"
     bound = "" if subsheaf.is_exact else "at least "
     reason = f"{subsheaf.description} with slope {bound}{subsheaf.slope}, and the bundle has slope {slope}"
     return Stability(verdict, (subsheaf.slope, slope), reason)
@@ -83,6 +85,12 @@ def _of_sum(parts: Sequence[Bundle], t: tuple[Fraction, ...], slope: Fraction) -
             if result.verdict == verdict:
                 return Stability(result.verdict, result.slopes, f"in the summand {part}, {result.reason}")
     return Stability("polystable", (slope,), f"the summands are polystable, and all have slope {slope}")
+
+
+def _factors(bundle: Bundle) -> tuple[Bundle, ...]:
+    if isinstance(bundle, Tensor):
+        return bundle.left, bundle.right
+    return (bundle.base,) if isinstance(bundle, Wedge) else ()
 
 
 def _is_tangent(bundle: Bundle) -> bool:

@@ -229,9 +229,8 @@ class LineSearch:
             is_outer = power in (1, self.bundle.rank - 1)
             if has_sections and (is_outer or slope > self.polarised.slope):
                 target = "V" if power == 1 else f"the exterior power {power} of V"
-                is_exact = power == 1 or slope == self.polarised.slope
                 yield Subsheaf(
-                    slope, is_exact, f"a map from {self.manifold.O(line)} to {target} gives a subsheaf"
+                    slope, power == 1, f"a map from {self.manifold.O(line)} to {target} gives a subsheaf"
                 )
 
     def _candidates(self, power: int) -> list[Degree]:
@@ -262,6 +261,7 @@ class LineSearch:
             if not any(cell.total_degree == 0 for cell in cells):
                 return False
             work = _CALL_OVERHEAD + sum(cell.size for cell in cells if abs(cell.total_degree) <= 1)
+            work *= 1 + len(manifold.degrees) ** 2 // 8  # for the higher differentials
             if work > MAX_SECTION_WORK / 2:
                 return None
             self._work += work

@@ -86,7 +86,7 @@ def _by_supports(problem: MapOnLocus) -> bool | None:
         (count, count + len(problem.targets)),
     ]
     forbidden = [(1 << stop) - (1 << start) for start, stop in spans]
-    pending, seen, is_complete = [0], set(), True
+    pending, seen, is_complete = [0], set[int](), True
     while pending and len(seen) < MAX_BRANCHES:
         zeros = pending.pop()
         if zeros in seen or any(zeros & factor == factor for factor in forbidden):
@@ -165,7 +165,7 @@ class _Cokernel:
             raise SizeError("The test is past its work limit.")
 
     def _keys(self, level: int, shift: Sequence[int] | np.ndarray) -> np.ndarray:
-        degree = np.add(self.degree, shift)
+        degree = np.add(self.degree, shift).tolist()
         degree[self.factor] = level + shift[self.factor]
         if self.problem.ambient.monomial_count(degree) * len(self.problem.targets) > MAX_START:
             raise SizeError("The first degree has too many monomials.")

@@ -114,7 +114,8 @@ class _TermSystem:
 
     def terms(self) -> tuple[np.ndarray, list[sympy.Expr]]:
         """The charge of each term under the phase of each vertex, and its coefficient."""
-        blocks, coefficients = [], []
+        blocks = []
+        coefficients: list[sympy.Expr] = []
         for terms, source, target in self._polynomials():
             if terms:
                 block = np.zeros((len(terms), len(self.colours)), dtype=np.int64)
