@@ -57,7 +57,8 @@ class Monad(Bundle):
                 f"Expected rank B - rank A - rank C to be positive, found {len(B)} - {len(A)} - {len(C)}."
             )
         g, f = read_map(g, A, B, ambient, "g"), read_map(f, B, C, ambient, "f")
-        self._define(manifold, A, B, C, *MonadShape(manifold, A, B, C).complete(g, f, seed))
+        shape = MonadShape(manifold, A, B, C)
+        self._define(shape, *shape.complete(g, f, seed))
 
     @classmethod
     def assemble(
@@ -72,20 +73,11 @@ class Monad(Bundle):
     ) -> Monad:
         """A monad from parts that are known to fit, with no checks. g is (B, A) and f is (C, B)."""
         monad = cls.__new__(cls)
-        monad._define(manifold, A, B, C, g, f, rank)
+        monad._define(MonadShape(manifold, A, B, C), g, f, rank)
         return monad
 
-    def _define(
-        self,
-        manifold: CalabiYau,
-        A: Degrees,
-        B: Degrees,
-        C: Degrees,
-        g: TermMatrix,
-        f: TermMatrix,
-        rank: Evidence,
-    ) -> None:
-        self.manifold, self.A, self.B, self.C = manifold, A, B, C
+    def _define(self, shape: MonadShape, g: TermMatrix, f: TermMatrix, rank: Evidence) -> None:
+        self.manifold, self.A, self.B, self.C = shape.manifold, shape.A, shape.B, shape.C
         self._g, self._f, self.constant_rank = g, f, rank
 
     @property
