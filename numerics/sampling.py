@@ -10,6 +10,7 @@ import jax
 
 from hymkit.bridge.errors import InputError, SizeError
 from hymkit.bridge.plain import ManifoldData
+from hymkit.numerics.device import double_precision, on_cpu
 from hymkit.numerics.sampling_blocks import DeviceBlocks
 from hymkit.numerics.sampling_equations import Equations
 from hymkit.numerics.sampling_frame import adapted_blocks
@@ -48,9 +49,9 @@ class Sampler:
         """Exactly `count` points. On one kind of device, the same count and seed give the same points."""
         self._check(count)
         random = generator(seed)
-        on_device = jax.default_backend() != "cpu" and count >= _SMALLEST_DEVICE_DRAW
+        on_device = not on_cpu() and count >= _SMALLEST_DEVICE_DRAW
         blocks = self._device if on_device else self._host
-        with jax.enable_x64(True):
+        with double_precision():
             return Sample(*jax.device_put(blocks.run(blocks.kinds.plan(int(count), random), random)))
 
     @cached_property

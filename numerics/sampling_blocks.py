@@ -25,7 +25,6 @@ from hymkit.numerics.slices import Plan, SliceKinds
 from hymkit.numerics.tracking import PathSolver
 
 _RETRIES = 6
-LB, PB = 2560, 8192
 
 
 class Blocks:
@@ -36,7 +35,7 @@ class Blocks:
         self.kinds = kinds
         self.solver = solver
         # Lines do best within the cache. Paths need larger blocks, since each waits for its slowest path.
-        self._size = (LB if isinstance(solver, LineSolver) else PB) // kinds.width
+        self._size = (5120 if isinstance(solver, LineSolver) else 12288) // kinds.width
         self._log_volume = np.log(kinds.volume) + 2 * (
             np.linalg.slogdet(equations.frame)[1] - np.log(equations.scales).sum()
         )

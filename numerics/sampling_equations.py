@@ -9,7 +9,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from hymkit.bridge.plain import ManifoldData
+from hymkit.bridge.plain import ManifoldData, Polynomials
 from hymkit.numerics.sampling_arrays import Array, namespace, product, squared
 
 Exponent = tuple[int, ...]
@@ -19,7 +19,7 @@ Terms = dict[Exponent, complex]
 class Equations:
     """q_a(w) = p_a(frame w) / scales[a], with `frame` block diagonal and the largest coefficient of q_a 1.
 
-    Points are columns: w is (coordinates, N).
+    Points are columns: w is (coordinates, N). `rounding` bounds the error in q from the rounding of p.
     """
 
     def __init__(self, manifold: ManifoldData, frame: np.ndarray) -> None:
@@ -30,6 +30,7 @@ class Equations:
         self.degrees = np.asarray(manifold.degrees)
         polynomials = [self._substituted(index) for index in range(len(self.degrees))]
         self.scales = np.array([max(map(abs, terms.values())) for terms in polynomials])
+        self.rounding = float(np.max(rounding_bound(manifold.equations, frame) / self.scales))
         gradients = [_gradient(terms) for terms in polynomials]
         self._monomials = [_Monomials(list(gradient)) for gradient in gradients]
         self._matrices = [
@@ -99,6 +100,13 @@ class Equations:
             sum((basis[k] for basis, k in zip(listed, position, strict=True)), ()): tensor[tuple(position)]
             for position in np.argwhere(tensor)
         }
+
+
+def rounding_bound(polynomials: Polynomials, frame: np.ndarray) -> np.ndarray:
+    """For each entry, the sum of the rounding errors of its terms at z = frame w, for w of unit norm."""
+    sizes = np.prod(np.linalg.norm(frame, axis=1) ** polynomials.exponents, axis=1)
+    errors = np.finfo(float).eps * np.abs(polynomials.coefficients) * sizes
+    return np.bincount(polynomials.entries, errors, math.prod(polynomials.shape)).reshape(polynomials.shape)
 
 
 class _Monomials:

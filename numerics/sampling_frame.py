@@ -22,6 +22,7 @@ _PILOT_POINTS = 1500
 _PILOT_ROUNDS = 4
 # The user's coordinates often keep the equations sparse, so a small gain is not worth leaving them.
 _WORTHWHILE = 1.05
+_LARGEST_ROUNDING = 1e-4
 
 
 def adapted_blocks(manifold: ManifoldData) -> Blocks:
@@ -33,6 +34,8 @@ def adapted_blocks(manifold: ManifoldData) -> Blocks:
         for _ in range(_PILOT_ROUNDS):
             z, mass = _pilot(blocks, random)
             equations = Equations(manifold, _balanced_frame(blocks.equations, z, mass))
+            if equations.rounding > _LARGEST_ROUNDING:
+                raise _lost_in_rounding()
             candidate = _blocks(equations, kinds, blocks)
             gain = np.sum(mass**2) / (mass @ candidate.mass(equations.coordinates(z)))
             if not gain > _WORTHWHILE:
@@ -55,7 +58,19 @@ def _pilot(blocks: Blocks, random: np.random.Generator) -> tuple[np.ndarray, np.
         z, mass, _ = blocks.run(blocks.kinds.plan(_PILOT_POINTS, random), random)
     except ConvergenceError as error:
         raise SingularError(str(error)) from None
-    return z.T, mass
+    if not np.all((mass > 0) & (mass < np.inf)):
+        raise SingularError(
+            "expected a finite, non-zero |Omega|^2 at random points, found otherwise. Check the equations for "
+            "a repeated factor, and for coefficients beyond the range of double precision"
+        )
+    return z.T, mass / mass.max()
+
+
+def _lost_in_rounding() -> SingularError:
+    return SingularError(
+        "expected a smooth manifold, found one that double precision cannot tell from a singular one, since "
+        "the terms of its equations nearly cancel. If it is smooth, write it in better coordinates"
+    )
 
 
 def _well_scaled(manifold: ManifoldData) -> Equations:
@@ -70,10 +85,15 @@ def _well_scaled(manifold: ManifoldData) -> Equations:
         moments = equations.moments().T
         if np.linalg.eigvalsh(moments)[0] > 0.5:
             return equations
-        frame = equations.frame @ _by_factor(given, moments, lambda x: np.maximum(x, 1e-12) ** power)
-        if np.linalg.cond(frame / np.linalg.norm(frame, axis=1, keepdims=True)) > 1e8:
+        change = _by_factor(given, moments, lambda x: np.maximum(x, 1e-12) ** power)
+        frame = equations.frame @ change
+        if np.ptp(np.log10(np.linalg.norm(frame, axis=1))) > 25:
             break
         equations = Equations(manifold, frame)
+        if not equations.rounding < _LARGEST_ROUNDING:
+            if len(given.degrees) == 1:  # a smooth hypersurface always has a minimum
+                raise _lost_in_rounding()
+            break
     return given
 
 
