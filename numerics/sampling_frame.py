@@ -33,15 +33,16 @@ def adapted_blocks(manifold: ManifoldData) -> Blocks:
         blocks = _blocks(_well_scaled(manifold), kinds, None)
         for _ in range(_PILOT_ROUNDS):
             z, mass = _pilot(blocks, random)
-            equations = Equations(manifold, _balanced_frame(blocks.equations, z, mass))
+            weights = mass / mass.sum()
+            equations = Equations(manifold, _balanced_frame(blocks.equations, z, weights))
             if equations.rounding > _LARGEST_ROUNDING:
                 raise _lost_in_rounding()
             candidate = _blocks(equations, kinds, blocks)
-            gain = np.sum(mass**2) / (mass @ candidate.mass(equations.coordinates(z)))
+            gain = weights @ mass / (weights @ candidate.mass(equations.coordinates(z)))
             if not gain > _WORTHWHILE:
                 break
             blocks = candidate
-            if mass.mean() ** 2 > 0.25 * np.mean(mass**2):  # the pilot was good enough to trust
+            if weights @ weights < 4 / len(weights):  # the pilot was good enough to trust
                 break
     return blocks
 
@@ -60,10 +61,10 @@ def _pilot(blocks: Blocks, random: np.random.Generator) -> tuple[np.ndarray, np.
         raise SingularError(str(error)) from None
     if not np.all((mass > 0) & (mass < np.inf)):
         raise SingularError(
-            "expected a finite, non-zero |Omega|^2 at random points, found otherwise. Check the equations for "
-            "a repeated factor, and for coefficients beyond the range of double precision"
+            "expected a finite, non-zero |Omega|^2 at random points, found otherwise. Check the equations "
+            "for a repeated factor, and for coefficients beyond the range of double precision"
         )
-    return z.T, mass / mass.max()
+    return z.T, mass
 
 
 def _lost_in_rounding() -> SingularError:
@@ -97,7 +98,7 @@ def _well_scaled(manifold: ManifoldData) -> Equations:
     return given
 
 
-def _balanced_frame(equations: Equations, z: np.ndarray, mass: np.ndarray) -> np.ndarray:
+def _balanced_frame(equations: Equations, z: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Donaldson's iteration towards <w w^dagger / |w|^2> = constant, on points z (coordinates, N)."""
 
     def root(eigenvalues: np.ndarray) -> np.ndarray:
@@ -107,7 +108,7 @@ def _balanced_frame(equations: Equations, z: np.ndarray, mass: np.ndarray) -> np
 
     frame, w = equations.frame, equations.coordinates(z)
     for _ in range(12):
-        change = _by_factor(equations, (w * mass) @ w.conj().T / mass.sum(), root)
+        change = _by_factor(equations, (w * weights) @ w.conj().T, root)
         frame, w = frame @ change, equations.normalise(np.linalg.inv(change) @ w)
     return frame
 
