@@ -72,7 +72,8 @@ class _Block:
 
     @cached_property
     def _sequence(self) -> SpectralSequence:
-        return SpectralSequence(self.manifold.ambient, self.manifold.terms, self.complex, self.support)
+        span = range(min(self.support), max(self.support) + 1)
+        return SpectralSequence(self.manifold.ambient, self.manifold.terms, self.complex, span)
 
 
 @lru_cache(maxsize=32)

@@ -11,7 +11,7 @@ import numpy as np
 
 from hymkit.algebra.errors import SizeError
 
-MAX_DENSE_ENTRIES = 40_000_000  # of one block, after sparse elimination
+MAX_DENSE_ENTRIES = 30_000_000  # of one block, after sparse elimination
 _SMALL_ENTRIES = 10_000  # FLINT alone is quicker
 _WORK_ENTRIES = 8_000_000
 _LIMB_BITS = 11

@@ -1,11 +1,12 @@
 """Dimensions of hypercohomology, from as few ranks as possible.
 
 With e_q the dimension of the first page in total degree q and r_q the rank of the induced differential
-from degree q to q + 1,  h^q = e_q - r_(q-1) - r_q.  Each h^q known beforehand ties two ranks together.
+from degree q to q + 1,  h^q = e_q - r_(q-1) - r_q.  So each h^q known beforehand, from either end
+inwards, gives a rank for free. The other ranks are taken modulo a prime, which can only raise an h^q.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from hymkit.algebra.ambient import Ambient
 from hymkit.algebra.complexes import Complex
@@ -27,7 +28,7 @@ class SpectralSequence:
         ambient: Ambient,
         equations: Sequence[Terms],
         complex_: Complex,
-        support: Container[int] | None = None,
+        support: range | None = None,
         known: Mapping[int, int] | None = None,
     ) -> None:
         degrees = [ambient.degree_of(next(iter(terms))) for terms in equations]
@@ -53,16 +54,7 @@ class SpectralSequence:
 
     def _rank(self, q: int) -> int:
         if q not in self._ranks:
-            first = last = q
-            while first in self._known:
-                first -= 1
-            while last + 1 in self._known:
-                last += 1
-            tied = {
-                j: self._transfer.linked(self._cells[j], self._cells[j + 1]) for j in range(first, last + 1)
-            }
-            cheapest = min(tied, key=lambda j: _cost(*tied[j]))
-            self._ranks[cheapest] = self._transfer.rank(*tied[cheapest])
+            self._ranks[q] = self._transfer.rank(*self._transfer.linked(self._cells[q], self._cells[q + 1]))
             self._deduce()
         return self._ranks[q]
 
@@ -87,7 +79,3 @@ class SpectralSequence:
                 f"The ranks in degree {q} contradict the vanishing theorems. Expected a bundle on a smooth "
                 "manifold: check the equations, and that the maps keep their rank."
             )
-
-
-def _cost(sources: Sequence[Cell], targets: Sequence[Cell]) -> int:
-    return sum(cell.size for cell in sources) * sum(cell.size for cell in targets)

@@ -27,7 +27,10 @@ from hymkit.algebra.first_page import Cell
 from hymkit.algebra.polynomials import Terms
 
 MAX_SOURCE_DIMENSION = 300_000
-MAX_PRODUCT_TERMS = 30_000_000  # formed in one step of D
+MAX_PRODUCT_TERMS = 10_000_000  # held at once
+MAX_STEP_TERMS = 100_000_000  # formed in one step of D
+MAX_CELL_PAIRS = 5_000_000
+_CALL_OVERHEAD = 1000  # one multiplication costs about as much as this many terms
 
 
 class Cochains(NamedTuple):
@@ -84,6 +87,7 @@ class Transfer:
 
     def linked(self, sources: Sequence[Cell], targets: Sequence[Cell]) -> tuple[list[Cell], list[Cell]]:
         """The sources that may reach a target, and the targets that may be reached."""
+        _require_at_most(len(sources) * len(targets), MAX_CELL_PAIRS, "maps between Koszul terms")
         by_place = {self.place(cell): cell for cell in targets}
         places = list(by_place)
         reach = {cell: self.within_reach(self.place(cell), places) for cell in sources}
@@ -121,8 +125,7 @@ class Transfer:
         wanted = set(targets)
         while pending:
             position = min(pending)
-            for place, parts in self._apply_differential(pending.pop(position), targets).items():
-                product = self._add(parts)
+            for place, product in self._apply_differential(pending.pop(position), targets):
                 for lowered, part in self._apply_homotopy(place, product):
                     if lowered != place:
                         pending[position + 1][lowered].append(part)
@@ -131,26 +134,26 @@ class Transfer:
 
     def _apply_differential(
         self, states: dict[Place, list[Cochains]], targets: list[Place]
-    ) -> dict[Place, list[Cochains]]:
-        steps = []
+    ) -> Iterator[tuple[Place, Cochains]]:
+        """d(states) at each place from which a target is within reach."""
+        arriving, ahead = defaultdict(list), {}
         for place, parts in states.items():
             if near := self.within_reach(place, targets):
                 cochains = self._add(parts)
                 for after, sign, terms in self._arrows(place):
-                    if ahead := self.within_reach(after, near):
-                        steps.append((after, cochains, sign, terms, ahead))
-        count = sum(len(cochains.values) * len(terms) for _, cochains, _, terms, _ in steps)
-        if count > MAX_PRODUCT_TERMS:
-            raise SizeError(
-                f"A differential needs {count:,} products of terms in one step, and the limit is "
-                f"{MAX_PRODUCT_TERMS:,}. Use smaller degrees or sparser polynomials."
-            )
-        products = defaultdict(list)
-        for after, cochains, sign, terms, ahead in steps:
-            product = self._multiply(cochains, sign, terms, self._must_be_negative(after, ahead))
-            if len(product.values):
-                products[after].append(product)
-        return products
+                    if after not in ahead:
+                        ahead[after] = self.within_reach(after, near)
+                    if ahead[after]:
+                        arriving[after].append((cochains, sign, terms))
+        counts = [
+            sum(_CALL_OVERHEAD + len(cochains.values) * len(terms) for cochains, _, terms in steps)
+            for steps in arriving.values()
+        ]
+        _require_at_most(max(counts, default=0), MAX_PRODUCT_TERMS, "products of terms at once")
+        _require_at_most(sum(counts), MAX_STEP_TERMS, "products of terms in one step")
+        for after, steps in arriving.items():
+            negative = self._must_be_negative(after, ahead[after])
+            yield after, self._add([self._multiply(*step, negative) for step in steps])
 
     def _arrows(self, place: Place) -> Iterator[tuple[Place, int, Terms]]:
         """The terms of d, as in `Complex.total`, without writing out all the subsets."""
@@ -175,7 +178,7 @@ class Transfer:
             residues = np.array([self.field(value) for value in terms.values()], np.int64)
             self._reduced[id(terms)] = np.array(list(terms), cochains.exponents.dtype), residues
         exponents, values = self._reduced[id(terms)]
-        left, right = (cochains.exponents[:, None, negative] < -exponents[:, negative]).all(axis=2).nonzero()
+        left, right = np.nonzero((cochains.exponents[:, None, negative] < -exponents[:, negative]).all(2))
         return Cochains(
             cochains.columns[left],
             cochains.exponents[left] + exponents[right],
@@ -203,7 +206,7 @@ class Transfer:
     def _add(self, parts: list[Cochains]) -> Cochains:
         """The sum, with equal monomials of one column collected."""
         terms = Cochains(*map(np.concatenate, zip(*parts, strict=True))) if len(parts) > 1 else parts[0]
-        if len(terms.values) == 1:
+        if len(terms.values) <= 1:
             return terms
         keys = _sort_keys(terms.exponents, terms.columns)
         order = np.argsort(keys, kind="stable")
@@ -228,6 +231,13 @@ class Transfer:
             summands |= further
             added |= more | _mask(arrow.equations)
         return frozenset(summands), added
+
+
+def _require_at_most(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise SizeError(
+            f"A differential needs {count:,} {what}, and the limit is {limit:,}. Use smaller degrees."
+        )
 
 
 def _mask(equations: Sequence[int]) -> int:

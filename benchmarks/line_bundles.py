@@ -7,6 +7,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+import sympy
 
 from hymkit.algebra.manifold import CalabiYau
 
@@ -16,16 +17,16 @@ LARGE = [(TETRAQUADRIC, (7, 7, -7, -7)), (BICUBIC, (-10, 10))]
 
 # Each with the largest |degree| drawn.
 CONFIGURATIONS = [
-    (TETRAQUADRIC, 4),
-    (BICUBIC, 6),
-    ([[1, 2], [3, 4]], 6),
-    ([[1, 2], [1, 2], [2, 3]], 4),
-    ([[1, 1, 1], [4, 1, 4]], 4),
-    ([[2, 2, 1], [3, 1, 3]], 4),
-    ([[1, 1, 1], [2, 3, 0], [2, 0, 3]], 3),
-    ([[1, 1, 1], [1, 1, 1], [3, 2, 2]], 3),
-    ([[2, 1, 1, 1], [2, 1, 1, 1], [2, 1, 1, 1]], 3),
-    ([[1, 1, 1], [1, 1, 1], [1, 1, 1], [1, 1, 1], [1, 1, 1]], 2),
+    (TETRAQUADRIC, 6),
+    (BICUBIC, 8),
+    ([[1, 2], [3, 4]], 8),
+    ([[1, 2], [1, 2], [2, 3]], 6),
+    ([[1, 1, 1], [4, 1, 4]], 6),
+    ([[2, 2, 1], [3, 1, 3]], 6),
+    ([[1, 1, 1], [2, 3, 0], [2, 0, 3]], 5),
+    ([[1, 1, 1], [1, 1, 1], [3, 2, 2]], 5),
+    ([[2, 1, 1, 1], [2, 1, 1, 1], [2, 1, 1, 1]], 5),
+    ([[1, 1, 1], [1, 1, 1], [1, 1, 1], [1, 1, 1], [1, 1, 1]], 4),
 ]
 BUNDLES_EACH = 50
 
@@ -35,7 +36,9 @@ def load_peer() -> Any:
         from pyCICY import CICY
     except ImportError:
         return None
-    vars(np).setdefault("int", int)  # pyCICY 0.5.2 uses this alias, which NumPy has dropped
+    # pyCICY 0.5.2 uses two aliases that have since been dropped.
+    vars(np).setdefault("int", int)
+    vars(sympy).setdefault("numbers", sympy.core.numbers)
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
     return CICY
@@ -45,7 +48,7 @@ def peer_cohomology(peer: Any, degree: tuple[int, ...]) -> tuple[int, ...] | str
     try:
         return tuple(round(float(h)) for h in peer.line_co(list(degree)))
     except Exception as error:
-        return type(error).__name__
+        return repr(error)
 
 
 def explain(X: CalabiYau, peer: Any, degree: tuple[int, ...], theirs: tuple[int, ...] | str) -> str:
@@ -61,12 +64,16 @@ def explain(X: CalabiYau, peer: Any, degree: tuple[int, ...], theirs: tuple[int,
 
 
 def main() -> None:
+    peer_class = load_peer()
     for configuration, degree in LARGE:
         start = time.process_time()
         answer = CalabiYau.generic(configuration).O(degree).cohomology()
         print(f"O{degree} on {configuration}: {answer} in {time.process_time() - start:.2f} s")
+        if peer_class is not None:
+            start = time.process_time()
+            theirs = peer_cohomology(peer_class(configuration), degree)
+            print(f"    pyCICY: {theirs} in {time.process_time() - start:.2f} s")
 
-    peer_class = load_peer()
     if peer_class is None:
         print("pyCICY is not installed, so there is no comparison.")
         return

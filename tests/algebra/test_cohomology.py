@@ -57,6 +57,17 @@ def test_the_third_wedge_of_a_rank_five_bundle_from_its_own_complex():
     assert V.wedge(3)(1).cohomology() == tuple(direct.dimension(q) for q in range(3))
 
 
+def test_sections_of_twisted_cokernels():
+    assert Monad(FERMAT, A=[-1], B=[0] * 4, g=[[z] for z in Z[:4]])(2).cohomology() == (55, 0, 0, 0)
+    assert Monad(catalogue.dwork(4, 0.5), A=[-3], B=[-1] * 3)(3).cohomology() == (29, 0, 0)
+
+
+def test_large_line_bundles_agree_with_pycicy():
+    assert CalabiYau.generic([[1, 2]] * 4).O(7, 7, -7, -7).cohomology() == (0, 0, 0, 0)
+    assert BICUBIC.O(-10, 10).cohomology() == (0, 0, 0, 0)
+    assert CalabiYau.generic([[2, 1, 1, 1]] * 3).O(-2, 3, 5).cohomology() == (0, 36, 0, 0)
+
+
 def test_the_monad_at_the_stability_wall():
     X = CalabiYau.generic([[1, 2], [3, 4]])
     assert Monad(X, B=[(1, 0), (1, -1), (0, 1), (0, 1)], C=[(2, 1)]).cohomology() == (0, 2, 0, 0)

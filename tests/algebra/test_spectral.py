@@ -125,7 +125,7 @@ def test_a_differential_on_the_fifth_page():
 def test_a_contradiction_with_the_assumed_vanishing_is_reported():
     X = THREEFOLDS[0]
     with pytest.raises(NotABundleError, match="vanishing theorems"):
-        SpectralSequence(X.ambient, X.terms, line_bundle((2, 4)), support=[1])
+        SpectralSequence(X.ambient, X.terms, line_bundle((2, 4)), support=range(1, 2))
 
 
 def test_a_step_with_too_many_terms_is_refused(monkeypatch):
