@@ -59,7 +59,8 @@ def test_the_third_wedge_of_a_rank_five_bundle_from_its_own_complex():
 
 def test_sections_of_twisted_cokernels():
     assert Monad(FERMAT, A=[-1], B=[0] * 4, g=[[z] for z in Z[:4]])(2).cohomology() == (55, 0, 0, 0)
-    assert Monad(catalogue.dwork(4, 0.5), A=[-3], B=[-1] * 3)(3).cohomology() == (29, 0, 0)
+    # In 0 -> O -> O(2)^3 -> V(3) -> 0 on a K3 surface, H^1(V(3)) = H^2(O).
+    assert Monad(catalogue.dwork(4, 0.5), A=[-3], B=[-1] * 3)(3).cohomology() == (29, 1, 0)
 
 
 def test_large_line_bundles_agree_with_pycicy():
