@@ -52,7 +52,10 @@ class Points:
 
     def mean(self, values: ArrayLike) -> Estimate:
         """The average sum_k w_k values[k] of an array (N, ...), with its error by cluster."""
-        array = np.asarray(values)
+        try:
+            array = np.asarray(values)
+        except ValueError:
+            raise InputError("expected an array with one row for each point, found uneven rows") from None
         if array.shape[:1] != (len(self),) or array.dtype.kind not in "biufc":
             raise InputError(
                 f"expected numbers of shape ({len(self)}, ...), one row for each point, found "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from functools import cached_property
 from typing import NamedTuple
@@ -18,7 +19,6 @@ from hymkit.numerics.sampling_seeds import Seed, generator, is_whole
 
 # Fewer points than this cannot fill a GPU. The host draws them as fast, and compiles nothing.
 _SMALLEST_DEVICE_DRAW = 2048
-_DEVICE_SLOTS = 2**18
 
 
 class Sample(NamedTuple):
@@ -56,8 +56,10 @@ class Sampler:
 
     @cached_property
     def _device(self) -> DeviceBlocks:
-        entries = len(self.equations.degrees) * len(self.equations.frame)
-        return DeviceBlocks(self._host, min(_DEVICE_SLOTS, 32 * _DEVICE_SLOTS // entries))
+        equations = self.equations
+        entries = equations.monomial_count + 4 * len(equations.degrees) * len(equations.frame)
+        fitting = 2 ** int(math.log2(self._memory / 16 / (16 * entries)))  # a sixteenth of the memory
+        return DeviceBlocks(self._host, min(fitting, 2**20 if len(equations.degrees) == 1 else 2**18))
 
     def _check(self, count: int) -> None:
         if not is_whole(count) or count <= 0:

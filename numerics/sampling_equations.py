@@ -33,6 +33,7 @@ class Equations:
         self.rounding = float(np.max(rounding_bound(manifold.equations, frame) / self.scales))
         gradients = [_gradient(terms) for terms in polynomials]
         self._monomials = [_Monomials(list(gradient)) for gradient in gradients]
+        self.monomial_count = sum(map(len, gradients))
         self._matrices = [
             np.stack(list(gradient.values()), axis=1) / scale
             for gradient, scale in zip(gradients, self.scales, strict=True)
