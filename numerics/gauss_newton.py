@@ -8,7 +8,7 @@ from jax import Array
 from hymkit.numerics.budget import Budget
 from hymkit.numerics.geometry import Block
 from hymkit.numerics.normal_equations import NormalEquations
-from hymkit.numerics.problem import Problem, Trial, sensitivities
+from hymkit.numerics.problem import Pointwise, Problem, Trial, sensitivities
 
 _MOST_STEPS = 30
 _LEAST_GAIN = 0.03
@@ -25,16 +25,12 @@ def _rows(*jacobians: Array) -> Array:
     return joined.reshape(-1, joined.shape[-1])
 
 
-def _linearised(problem: Problem, trial: Trial, blocks: list[Block], residuals: np.ndarray) -> NormalEquations:
-    system = NormalEquations()
-    for block, targets in zip(blocks, np.split(residuals, len(blocks)), strict=True):
-        tables = sensitivities(problem.residual, trial.grams(block), trial.level.constants, block)
-        spaces = trial.level.spaces
-        parts = [space.jacobian(block.z, block.tangents, w) for space, w in zip(spaces, tables, strict=True)]
-        if problem.centred:
-            parts.append(jax.device_put(np.sqrt(np.asarray(block.weight))[:, None, None]))
-        system.add(_rows(*parts), -targets.reshape(-1, 1))
-    return system
+def jacobian_rows(function: Pointwise, trial: Trial, block: Block, centred: bool = False) -> Array:
+    """sqrt(weight) d function / d parameter, (N * equations, parameters), then a column for a constant."""
+    tables = sensitivities(function, trial.grams(block), trial.level.constants, block)
+    spaces = trial.level.spaces
+    parts = [space.jacobian(block.z, block.tangents, w) for space, w in zip(spaces, tables, strict=True)]
+    return _rows(*parts, *[np.sqrt(np.asarray(block.weight))[:, None, None]] * centred)
 
 
 def gauss_newton(problem: Problem, trial: Trial, blocks: list[Block], budget: Budget) -> Trial:
@@ -52,7 +48,11 @@ def gauss_newton(problem: Problem, trial: Trial, blocks: list[Block], budget: Bu
         began, loss = budget.spent, (residuals**2).sum()
         if budget.left < step_time or not loss > 1e-26 * len(weights):
             break
-        system = _linearised(problem, trial, blocks, residuals)
+        system = NormalEquations()
+        for block, targets in zip(blocks, np.split(residuals, len(blocks)), strict=True):
+            system.add(
+                jacobian_rows(problem.residual, trial, block, problem.centred), -targets.reshape(-1, 1)
+            )
         for _ in range(8):
             candidate = trial.stepped(system.solve(damping)[:, 0])
             attempt = weighted(candidate)

@@ -50,7 +50,9 @@ class FormSpace:
         counts = np.bincount(cell, minlength=(self.sector.max() + 1) * summands)
         bins, offsets, width = _pack(counts.reshape(-1, summands))
         within = np.empty(len(cell), int)
-        within[np.argsort(cell, kind="stable")] = np.arange(len(cell)) - np.repeat(counts.cumsum() - counts, counts)
+        within[np.argsort(cell, kind="stable")] = np.arange(len(cell)) - np.repeat(
+            counts.cumsum() - counts, counts
+        )
         self.layout = (int(bins.max()) + 1, summands, width)
         self.side = summands * width
         self.shape = (self.layout[0], self.side, self.side)
@@ -149,7 +151,9 @@ class FormSpace:
         size = slice_size(64 * summands**2 * (self.shape[0] * self.side * summands + len(runs.parameter)))
 
         def rows(runs: kernels.Runs, *arrays: Array) -> Array:
-            return in_slices(lambda z, e, w: kernels.jacobian(count, runs, self.evaluator(z, e), w), size, *arrays)
+            return in_slices(
+                lambda z, e, w: kernels.jacobian(count, runs, self.evaluator(z, e), w), size, *arrays
+            )
 
         return partial(jax.jit(rows), jax.device_put(runs))
 

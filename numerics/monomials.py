@@ -53,7 +53,9 @@ class Monomials:
 
     def charges(self, symmetry: Symmetry) -> np.ndarray:
         """Of each v_a z^m under each phase generator, (count, generators)."""
-        return (self.exponents @ symmetry.charges.T + symmetry.fibre_charges.T[self.summand]) % symmetry.orders
+        return (
+            self.exponents @ symmetry.charges.T + symmetry.fibre_charges.T[self.summand]
+        ) % symmetry.orders
 
     def moved(self, element: MonomialMap) -> tuple[np.ndarray, np.ndarray]:
         """(image, phase) with s_i(z', v') = phase_i s_{image_i}(z, v), conjugated if the map conjugates."""

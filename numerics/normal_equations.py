@@ -45,7 +45,12 @@ class NormalEquations:
         update = scipy.linalg.get_blas_funcs("herk" if np.iscomplexobj(rows) else "syrk", (rows,))
         beta = float(self._matrix is not None)
         self._matrix = update(1.0, rows.T, beta=beta, c=self._matrix, overwrite_c=True)
-        self._right += np.einsum("ku,ks->us", rows, np.conj(targets), optimize=np.shape(targets)[1] > 8)
+        self._right += scipy.linalg.get_blas_funcs("gemm", (rows,))(1.0, rows.T, np.conj(targets))
+
+    def matrix(self) -> np.ndarray:
+        """A^T A, for real rows."""
+        upper = np.triu(np.asarray(self._matrix))
+        return upper + np.triu(upper, 1).T
 
     def solve(self, damping: float) -> np.ndarray:
         """x (unknowns, systems), with `damping` times each column's own square added. NaN if that fails."""

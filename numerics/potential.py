@@ -27,7 +27,9 @@ class Potential(NamedTuple):
         return cls(jnp.log(size), table[:, 1:, 0], table[:, 1:, 1:] - table[:, 1:, :1] * table[:, :1, 1:])
 
     @classmethod
-    def fubini_study(cls, weights: Array, membership: Array | np.ndarray, z: Array, tangents: Array) -> Potential:
+    def fubini_study(
+        cls, weights: Array, membership: Array | np.ndarray, z: Array, tangents: Array
+    ) -> Potential:
         """sum_i weights[i] log |z_i|^2; membership (factors, coordinates) marks each factor's coordinates."""
         sizes = (squared(z)[:, None] * membership).sum(-1)
         d = ((tangents * z.conj()[:, None])[:, :, None] * membership).sum(-1) / sizes[:, None]

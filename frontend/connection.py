@@ -1,0 +1,175 @@
+"""The HYM metric and its connection, as users see them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hymkit.algebra.bundle import Bundle
+from hymkit.algebra.stability import Stability
+from hymkit.arguments import Locations, read_array, require_small
+from hymkit.metric import Metric, history_of
+from hymkit.numerics.device import double_precision
+from hymkit.numerics.geometry import Block
+from hymkit.numerics.hym import BundleMetric, FibreMetric
+from hymkit.numerics.small import dagger, matmul, right_inverse, whiten
+from hymkit.numerics.stability import Finding
+
+
+class _Local(NamedTuple):
+    """One summand in a unitary frame: maps between it and B, and the connection and curvature in it."""
+
+    off_fibre: Any
+    components: Any
+    vectors: Any
+    connection: Any
+    curvature: Any
+
+
+@jax.jit
+def _local(metric: FibreMetric) -> _Local:
+    fibre, rows = metric.on_quotient, metric.frame.rows[:, 0]
+    white = whiten(fibre.value)[0]
+    return _Local(
+        matmul(right_inverse(rows), rows) - np.eye(rows.shape[-1]),
+        matmul(metric.frame.components(), matmul(fibre.value, dagger(white))),
+        matmul(white, metric.frame.quotient[:, :1]),
+        matmul(matmul(white, fibre.d), dagger(white)),
+        fibre.curvature(),
+    )
+
+
+def _pairing(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return left @ right.swapaxes(-1, -2).conj()
+
+
+class HymMetric:
+    """The fibre metric whose Chern connection has Lambda F = `slope` times the identity.
+
+    `error` is sqrt(<tr (Lambda F - slope)^2> / rank) on unseen points; `converged` says whether it met the
+    tolerance. `stability` has a `.verdict` and a `.reason`. `history` lists the ansätze of each summand.
+
+    Vectors v have shape (N, k, rank B). They lie in ker f, are taken modulo the image of g, and their
+    components are homogeneous of B's degrees. Tangent vectors u have shape (N, m, coordinates).
+    """
+
+    def __init__(
+        self,
+        fitted: BundleMetric,
+        source: Bundle,
+        metric: Metric,
+        stability: Stability | Finding,
+        tol: float,
+    ) -> None:
+        self._fitted, self._source = fitted, source
+        self._positions = [list(chosen) for _, chosen in source.summands]
+        self.metric, self.stability = metric, stability
+        self.error, self.slope = fitted.error, fitted.slope
+        self.converged = bool(self.error.value <= tol)
+        self.history = tuple(history_of(summand.solution) for summand in fitted.summands)
+        self._degrees = np.zeros((sum(map(len, self._positions)), len(metric.kahler)), int)
+        for chosen, summand in zip(self._positions, fitted.summands, strict=True):
+            self._degrees[chosen] = summand.fibres.bundle.degrees
+
+    def _at(self, z: ArrayLike) -> Locations:
+        return Locations(self._fitted.metric.geometry, z)
+
+    def _read(self, at: Locations, v: ArrayLike, *middle: int | str) -> np.ndarray:
+        vectors = read_array(v, "the bundle vectors", len(at), *middle, len(self._degrees))
+        return vectors / at.fibre_scale(self._degrees).reshape(len(at), *[1] * len(middle), -1)
+
+    def _locals(self, at: Locations, tangents: np.ndarray | None) -> list[_Local]:
+        """Along the given tangents, or else along a g-unitary frame."""
+        metric = self._fitted.metric
+
+        def of_block(block: Block) -> list[_Local]:
+            block = metric.unitary(block) if tangents is None else metric.along(block)
+            return [_local(summand.at(block)) for summand in self._fitted.summands]
+
+        return at.apply(of_block, tangents)
+
+    def _parts(
+        self, at: Locations, v: np.ndarray, tangents: np.ndarray | None = None
+    ) -> Iterator[tuple[list[int], _Local, np.ndarray]]:
+        """For each summand: its positions in B, its frame, and the components of v in that."""
+        sizes = np.linalg.norm(v, axis=2, keepdims=True) + 1e-300
+        for chosen, local in zip(self._positions, self._locals(at, tangents), strict=True):
+            require_small(
+                abs(v[..., chosen] @ local.off_fibre) / sizes, "vectors v in the bundle, with f v = 0"
+            )
+            yield chosen, local, v[..., chosen] @ local.components[:, 0]
+
+    @double_precision()
+    def frames(self, z: ArrayLike) -> np.ndarray:
+        """An orthonormal basis of each fibre, (N, rank, rank B)."""
+        at, blocks = self._at(z), []
+        for chosen, local in zip(self._positions, self._locals(at, None), strict=True):
+            blocks.append(np.zeros((len(at), local.vectors.shape[2], len(self._degrees)), complex))
+            blocks[-1][..., chosen] = local.vectors[:, 0]
+        return np.concatenate(blocks, 1) * at.fibre_scale(self._degrees)
+
+    @double_precision()
+    def gram(self, z: ArrayLike, v: ArrayLike) -> np.ndarray:
+        """H(v_a, conj v_b), (N, k, k)."""
+        at = self._at(z)
+        return np.sum([_pairing(c, c) for _, _, c in self._parts(at, self._read(at, v, "k"))], 0)
+
+    def _paired_curvature(self, at: Locations, v: np.ndarray, tangents: np.ndarray | None) -> np.ndarray:
+        return np.sum([_pairing(c @ local.curvature, c) for _, local, c in self._parts(at, v, tangents)], 0)
+
+    @double_precision()
+    def mean_curvature(self, z: ArrayLike, v: ArrayLike) -> np.ndarray:
+        """H(Lambda F v_a, conj v_b), (N, k, k)."""
+        at = self._at(z)
+        return self._paired_curvature(at, self._read(at, v, "k"), None)
+
+    @double_precision()
+    def eigenvalues(self, z: ArrayLike) -> np.ndarray:
+        """Of Lambda F, (N, rank), in falling order."""
+        return -np.sort(-np.hstack(self._at(z).apply(self._fitted.eigenvalues)))
+
+    @double_precision()
+    def curvature(self, z: ArrayLike, u: ArrayLike, v: ArrayLike) -> np.ndarray:
+        """H(F(u_mu, conj u_nu) v_a, conj v_b), (N, m, m, k, k)."""
+        at = self._at(z)
+        tangents, vectors = at.tangents(u), self._read(at, v, "k")
+        count, k = tangents.shape[1], vectors.shape[1]
+
+        def along(direction: np.ndarray) -> np.ndarray:
+            return self._paired_curvature(at, vectors, direction[:, None])
+
+        # The solvers carry only F(u, conj u), which gives the rest by polarisation.
+        result = np.zeros((len(at), count, count, k, k), complex)
+        for mu in range(count):
+            result[:, mu, mu] = along(tangents[:, mu])
+        for mu, nu in combinations(range(count), 2):
+            both = result[:, mu, mu] + result[:, nu, nu]
+            real, imaginary = (along(tangents[:, mu] + w * tangents[:, nu]) - both for w in (1, 1j))
+            result[:, mu, nu], result[:, nu, mu] = (real + 1j * imaginary) / 2, (real - 1j * imaginary) / 2
+        return result
+
+    @double_precision()
+    def connection(self, z: ArrayLike, u: ArrayLike, v: ArrayLike, dv: ArrayLike) -> np.ndarray:
+        """The covariant derivatives (N, m, k, rank B) along u of sections with the values v.
+
+        dv (N, m, k, rank B) holds the holomorphic derivatives of their components along u.
+        """
+        at = self._at(z)
+        tangents, vectors = at.tangents(u), self._read(at, v, "k")
+        changes = self._read(at, dv, tangents.shape[1], vectors.shape[1])
+        result = np.zeros_like(changes)
+        for chosen, local, c in self._parts(at, vectors, tangents):
+            plain = (
+                changes[..., chosen] @ local.components[:, :1]
+                + vectors[:, None][..., chosen] @ local.components[:, 1:]
+            )
+            result[..., chosen] = (plain + c[:, None] @ local.connection) @ local.vectors
+        return result * at.fibre_scale(self._degrees)[:, None]
+
+    def __repr__(self) -> str:
+        return f"HymMetric(error={self.error}, converged={self.converged}, {self.stability.verdict})"

@@ -1,0 +1,33 @@
+"""Named geometries, and the three bundles of the HYM paper."""
+
+from hymkit.algebra.catalogue import bumpy_quintic, dwork, fermat, tetraquadric, two_cubics
+from hymkit.algebra.monad import Monad
+
+__all__ = [
+    "bumpy_quintic",
+    "dwork",
+    "fermat",
+    "rank3_quintic",
+    "su2_quartic",
+    "su3_quintic",
+    "tetraquadric",
+    "two_cubics",
+]
+
+
+def rank3_quintic() -> Monad:
+    """Section 3.1: the cokernel of O(-1) -> O^4 on the Fermat quintic, with c1 = H."""
+    manifold = fermat(5)
+    return Monad(manifold, A=[-1], B=[0] * 4, g=[[x] for x in manifold.ambient.coordinates[:4]])
+
+
+def su2_quartic() -> Monad:
+    """Section 3.2: the cokernel of O(-3) -> O(-1)^3 on the Dwork quartic at psi = 0.5."""
+    manifold = dwork(4, 0.5)
+    return Monad(manifold, A=[-3], B=[-1] * 3, g=[[x**2] for x in manifold.ambient.coordinates[:3]])
+
+
+def su3_quintic() -> Monad:
+    """Section 3.3: the kernel of O(1)^4 -> O(4) on the Fermat quintic, with 50 families."""
+    manifold = fermat(5)
+    return Monad(manifold, B=[1] * 4, C=[4], f=[[x**3 for x in manifold.ambient.coordinates[:4]]])

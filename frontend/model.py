@@ -1,0 +1,187 @@
+"""The compiled model: one method for each stage from points to couplings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hymkit.algebra.bundle import Bundle
+from hymkit.algebra.errors import InputError
+from hymkit.algebra.manifold import CalabiYau
+from hymkit.arguments import Locations, read_settings, warn_of_miss
+from hymkit.bridge.evaluators import check_backend
+from hymkit.connection import HymMetric
+from hymkit.couplings import Couplings
+from hymkit.forms import HarmonicForms, Selection
+from hymkit.metric import Metric
+from hymkit.numerics.device import device_name, double_precision
+from hymkit.numerics.estimate import Estimate
+from hymkit.numerics.points import Points
+from hymkit.stages import Stages
+
+
+class Model:
+    """A manifold, or a bundle on it, lowered for the numerics. `.compile()` makes one.
+
+    Each stage enlarges its ansatz until the error on unseen points meets `tol`, or `seconds` are spent; a
+    miss warns. `symmetry=False` leaves the discrete symmetries unused. `start` is an earlier result to go on
+    from. The same `seed` gives the same numbers whenever the time limit is not reached.
+    """
+
+    @double_precision()
+    def __init__(
+        self, source: CalabiYau | Bundle, backend: str = "jax", values: Mapping[Any, Any] | None = None
+    ) -> None:
+        check_backend(backend)
+        source = source if values is None else source.subs(values)
+        if source.parameters:
+            names = ", ".join(map(str, source.parameters))
+            raise InputError(
+                f"Expected values for {names}. Pass them as .compile(values={{symbol: number}})."
+            )
+        self.bundle = source if isinstance(source, Bundle) else None
+        self.manifold = source.manifold if isinstance(source, Bundle) else source
+        self.backend, self.device = backend, device_name()
+        self._stages = Stages(self.manifold, self.bundle, backend)
+        self.evidence = dict(self._stages.evidence)
+
+    @property
+    def source(self) -> str:
+        """The generated code that evaluates the equations and their derivatives."""
+        return self._stages.geometry.equations.source
+
+    def sample(self, count: int, seed: int = 0) -> Points:
+        """Random points of X, weighted by |Omega|^2."""
+        return Points(self._stages.geometry.sampler.draw(count, seed))
+
+    @double_precision()
+    def tangents(self, z: ArrayLike) -> np.ndarray:
+        """Vectors (N, n, coordinates) of the cone that span the tangent space of X at each point."""
+        return Locations(self._stages.geometry, z).frames()
+
+    @double_precision()
+    def ricci_flat(
+        self,
+        kahler: Any = None,
+        *,
+        tol: float = 1e-3,
+        seconds: float = 60,
+        seed: int = 0,
+        symmetry: bool = True,
+        ansatz: str = "auto",
+        start: Metric | None = None,
+    ) -> Metric:
+        """The Ricci-flat metric in the class 2 pi sum_i kahler[i] H_i, all ones by default; `tol` bounds sigma."""
+        metric = self._stages.metric(kahler, read_settings(tol, seconds, seed, symmetry, ansatz), start)
+        warn_of_miss("The Ricci-flat metric", metric.sigma.value, tol)
+        return metric
+
+    @double_precision()
+    def hym(
+        self,
+        metric: Metric,
+        *,
+        tol: float = 1e-2,
+        seconds: float = 120,
+        seed: int = 0,
+        symmetry: bool = True,
+        ansatz: str = "auto",
+        start: HymMetric | None = None,
+        require_stable: bool = True,
+    ) -> HymMetric:
+        """The HYM metric of a polystable bundle; `tol` bounds its error.
+
+        Raises UnstableError, or UndecidedStabilityError if neither algebra nor the fit shows stability. With
+        `require_stable=False` it returns the best fit in any case, and `.stability` has the verdict.
+        """
+        hym = self._stages.hym(
+            metric, read_settings(tol, seconds, seed, symmetry, ansatz), start, require_stable
+        )
+        warn_of_miss("The HYM metric", hym.error.value, tol)
+        return hym
+
+    @double_precision()
+    def harmonic_forms(
+        self,
+        hym: HymMetric,
+        classes: Any = None,
+        *,
+        tol: float = 1e-3,
+        seconds: float = 120,
+        seed: int = 0,
+        symmetry: bool = True,
+        ansatz: str = "auto",
+        assume_stable: bool = False,
+    ) -> HarmonicForms:
+        """The harmonic forms of classes or polynomials, by default of `V.h1_basis()`.
+
+        `tol` bounds the relative excess of their squared norms. `assume_stable` accepts a bundle whose
+        stability is undecided, but never an unstable one.
+        """
+        settings = read_settings(tol, seconds, seed, symmetry, ansatz)
+        selection = Selection.read(self._stages.require_bundle(), classes)
+        forms = self._stages.forms(hym, selection, settings, assume_stable)
+        warn_of_miss("The harmonic forms", forms.error, tol)
+        return forms
+
+    @double_precision()
+    def matter_metric(
+        self,
+        forms: HarmonicForms,
+        *,
+        tol: float = 1e-3,
+        seconds: float = 60,
+        seed: int = 0,
+        symmetry: bool = True,
+    ) -> Estimate:
+        """G_ab = <eta_a conj eta_b>, for any rank and dimension. `tol` bounds the sampling error alone."""
+        return self._stages.matter(forms, read_settings(tol, seconds, seed, symmetry, "auto")).estimate
+
+    @double_precision()
+    def integrated_residues(
+        self,
+        forms: HarmonicForms,
+        *,
+        harmonic: bool = True,
+        tol: float = 1e-2,
+        seconds: float = 60,
+        seed: int = 0,
+    ) -> Estimate:
+        """`V.holomorphic_yukawas(classes)` by Monte Carlo, from the harmonic forms or from the reference ones."""
+        return self._stages.integrated_residues(
+            forms, harmonic, read_settings(tol, seconds, seed, True, "auto")
+        )
+
+    @double_precision()
+    def yukawas(
+        self,
+        forms: HarmonicForms | None = None,
+        *,
+        kahler: Any = None,
+        classes: Any = None,
+        tol: float = 3e-3,
+        seconds: float = 280,
+        seed: int = 0,
+        symmetry: bool = True,
+        ansatz: str = "auto",
+        start: Couplings | None = None,
+    ) -> Couplings:
+        """The couplings of a rank-3 bundle: of the given forms, or else by the whole chain.
+
+        `tol` bounds the error of the normalised couplings, relative to the largest.
+        """
+        settings = read_settings(tol, seconds, seed, symmetry, ansatz)
+        if forms is None:
+            couplings = self._stages.chain(kahler, classes, settings, start)
+        elif any(argument is not None for argument in (kahler, classes, start)):
+            raise InputError("Expected forms alone, which fix the Kähler class and the classes, found both.")
+        else:
+            couplings = self._stages.couplings(forms, settings)
+        warn_of_miss("The couplings", couplings.error, tol)
+        return couplings
+
+    def __repr__(self) -> str:
+        return f"Model({self.bundle or self.manifold!r}, backend={self.backend!r}, device={self.device!r})"

@@ -1,0 +1,224 @@
+"""Runs the numerical stages on lowered data, with what algebra knows about smoothness and stability."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from hymkit.algebra.bundle import Bundle
+from hymkit.algebra.errors import (
+    InputError,
+    SizeError,
+    UndecidedStabilityError,
+    UndeterminedError,
+    UnstableError,
+)
+from hymkit.algebra.manifold import CalabiYau
+from hymkit.algebra.residues import integral_sign, require_couplings
+from hymkit.algebra.stability import Stability
+from hymkit.bridge.class_lowering import lower_classes, lower_residues
+from hymkit.bridge.lowering import lower_bundle, lower_manifold
+from hymkit.connection import HymMetric
+from hymkit.couplings import Couplings
+from hymkit.forms import HarmonicForms, Selection, SolvedSummand
+from hymkit.metric import Metric
+from hymkit.numerics.budget import Budget, Settings
+from hymkit.numerics.control_variates import Average
+from hymkit.numerics.estimate import Estimate
+from hymkit.numerics.fibres import Fibres
+from hymkit.numerics.geometry import Geometry
+from hymkit.numerics.harmonic import solve_harmonic
+from hymkit.numerics.hym import BundleMetric, solve_hym
+from hymkit.numerics.matter import MatterMetric, integrate_matter
+from hymkit.numerics.reference_forms import ReferenceForms
+from hymkit.numerics.ricci_flat import solve_ricci_flat
+from hymkit.numerics.stability import Finding, examine
+from hymkit.numerics.yukawa import Normalisation, integrate_residues, mixed
+from hymkit.regularity import search_for_bad_points
+
+
+def _require_polystable(stability: Stability | Finding, undecided_too: bool = True) -> None:
+    if stability.verdict == "unstable":
+        message = f"Expected a polystable bundle, found an unstable one, which has no HYM metric: {stability.reason}."
+        raise UnstableError(f"{message} Change the bundle or the Kähler class.", stability.slopes)
+    if undecided_too and stability.verdict in ("semistable", "undecided"):
+        raise UndecidedStabilityError(
+            f"Expected a polystable bundle, but its stability is undecided: {stability.reason}. On or near a "
+            "stability wall, move the Kähler class; else give the HYM stage a lower tol= and more seconds=. If "
+            "you know it to be stable, use hym(require_stable=False) and harmonic_forms(assume_stable=True)."
+        )
+
+
+class Stages:
+    """The lowered manifold and bundle of a model, and the steps between its results."""
+
+    def __init__(self, manifold: CalabiYau, bundle: Bundle | None, backend: str) -> None:
+        self.manifold, self.bundle = manifold, bundle
+        self.geometry = Geometry(lower_manifold(manifold), backend)
+        self.summands = () if bundle is None else bundle.summands
+        self.fibres = [Fibres(self.geometry, lower_bundle(part)) for part, _ in self.summands]
+        self.evidence = search_for_bad_points(
+            manifold, [part for part, _ in self.summands], self.geometry, self.fibres
+        )
+
+    def require_bundle(self) -> Bundle:
+        if self.bundle is None:
+            raise InputError("Expected a model of a bundle, found one of a manifold alone. Use V.compile().")
+        return self.bundle
+
+    @cached_property
+    def _references(self) -> list[ReferenceForms]:
+        return [
+            ReferenceForms(f, lower_classes(part))
+            for (part, _), f in zip(self.summands, self.fibres, strict=True)
+        ]
+
+    @cached_property
+    def _residues(self) -> np.ndarray | None:
+        try:
+            return lower_residues(self.require_bundle())
+        except (SizeError, UndeterminedError):
+            return None
+
+    def _require_metric(self, metric: Any, role: str) -> None:
+        if not isinstance(metric, Metric):
+            raise InputError(f"Expected a result of model.ricci_flat() for {role}, found {metric!r:.80}.")
+
+    def _require_own(self, result: Any, kind: type, method: str) -> None:
+        hym = getattr(result, "hym", result)
+        if not isinstance(result, kind) or hym._source != self.bundle:
+            raise InputError(f"Expected a result of {method}() for this bundle, found {result!r:.80}.")
+
+    def metric(self, kahler: Any, settings: Settings, start: Metric | None = None) -> Metric:
+        if start is not None:
+            self._require_metric(start, "start=")
+            kahler = start.kahler if kahler is None else kahler
+        exact = self.manifold.kahler_class(kahler)
+        fitted = solve_ricci_flat(self.geometry, np.array(exact, float), settings, start and start._fitted)
+        return Metric(fitted, self.manifold, exact, settings.tol)
+
+    def _verdict(self, fitted: BundleMetric, known: Stability, kahler: Any) -> Stability | Finding:
+        if known.verdict != "undecided":
+            return known
+        undecided = [
+            n for n, (part, _) in enumerate(self.summands) if part.stability(kahler).verdict == "undecided"
+        ]
+        findings = [examine(fitted, number) for number in undecided]
+        worst = min(findings, key=lambda finding: ("unstable", "undecided", "stable").index(finding.verdict))
+        return (
+            replace(worst, verdict="polystable")
+            if worst.verdict == "stable" and len(self.summands) > 1
+            else worst
+        )
+
+    def hym(
+        self, metric: Metric, settings: Settings, start: HymMetric | None = None, strict: bool = True
+    ) -> HymMetric:
+        bundle, budget = self.require_bundle(), Budget(settings.seconds)
+        self._require_metric(metric, "the metric")
+        if metric._source != self.manifold:
+            raise InputError(f"Expected a metric on {self.manifold!r}, found one on {metric._source!r}.")
+        if start is not None and not isinstance(start, HymMetric):
+            raise InputError(f"Expected a result of model.hym() for start=, found {start!r:.80}.")
+        known = bundle.stability(metric.kahler)
+        if strict:
+            _require_polystable(known, undecided_too=known.verdict == "semistable")
+        seconds = budget.left * (0.9 if known.verdict == "undecided" else 1)
+        fitted = solve_hym(
+            metric._fitted, self.fibres, replace(settings, seconds=seconds), start and start._fitted
+        )
+        stability = self._verdict(fitted, known, metric.kahler)
+        if strict:
+            _require_polystable(stability)
+        return HymMetric(fitted, bundle, metric, stability, settings.tol)
+
+    def forms(
+        self, hym: HymMetric, selection: Selection, settings: Settings, assume_stable: bool = False
+    ) -> HarmonicForms:
+        budget = Budget(settings.seconds)
+        self._require_own(hym, HymMetric, "model.hym")
+        _require_polystable(hym.stability, undecided_too=not assume_stable)
+        ends = np.cumsum([0, *(len(reference.classes.charges) for reference in self._references)])
+        used = selection.coordinates.any(0)
+        waiting = [n for n in range(len(self.summands)) if used[ends[n] : ends[n + 1]].any()]
+        solved = []
+        for done, n in enumerate(waiting):
+            share = replace(settings, seconds=budget.left / (len(waiting) - done))
+            wanted = np.flatnonzero(used[ends[n] : ends[n + 1]])
+            forms = solve_harmonic(hym._fitted.summands[n], self._references[n], wanted, share)
+            solved.append(SolvedSummand(forms, self.summands[n][1], ends[n] + forms.fit.classes))
+        return HarmonicForms(hym, selection, solved, settings.tol)
+
+    def matter(self, forms: HarmonicForms, settings: Settings) -> MatterMetric:
+        self._require_own(forms, HarmonicForms, "model.harmonic_forms")
+        return integrate_matter([part.forms for part in forms._solved], settings).mixed(forms._mixing)
+
+    def _integrated(self, forms: HarmonicForms, harmonic: bool, settings: Settings) -> Average:
+        whole = (
+            self.fibres[0]
+            if len(self.fibres) == 1
+            else Fibres(self.geometry, lower_bundle(self.require_bundle()))
+        )
+        return integrate_residues(
+            forms.hym.metric._fitted, whole, partial(forms._vectors, harmonic=harmonic), settings
+        )
+
+    def integrated_residues(self, forms: HarmonicForms, harmonic: bool, settings: Settings) -> Estimate:
+        require_couplings(self.require_bundle())
+        self._require_own(forms, HarmonicForms, "model.harmonic_forms")
+        average = self._integrated(forms, harmonic, settings)
+        return Estimate(integral_sign(self.require_bundle()) * average.value, average.error)
+
+    def couplings(self, forms: HarmonicForms, settings: Settings) -> Couplings:
+        require_couplings(self.require_bundle())
+        self._require_own(forms, HarmonicForms, "model.harmonic_forms")
+        budget = Budget(settings.seconds)
+        if self._residues is None and len(forms):
+            share = replace(settings, tol=settings.tol / 2, seconds=budget.left / 2)
+            average = self._integrated(forms, True, share)
+            residues, deviations = average.value, average.deviations
+        else:
+            exact = self._residues if len(forms) else np.zeros((forms._selection.coordinates.shape[1],) * 3)
+            residues, deviations = mixed(exact, forms._selection.coordinates), np.zeros(0)
+        matter = self.matter(forms, replace(settings, tol=settings.tol / 3, seconds=0.9 * budget.left))
+        return Couplings(
+            forms, Normalisation(residues, deviations, matter, forms.hym.metric.volume), settings.tol
+        )
+
+    def chain(self, kahler: Any, classes: Any, settings: Settings, start: Couplings | None) -> Couplings:
+        """All stages, then again more finely for as long as the couplings miss and there is time."""
+        bundle, budget = self.require_bundle(), Budget(settings.seconds)
+        require_couplings(bundle)
+        if start is not None and not isinstance(start, Couplings):
+            raise InputError(f"Expected a result of model.yukawas() for start=, found {start!r:.80}.")
+        kahler = start.metric.kahler if start is not None and kahler is None else kahler
+        known = bundle.stability(kahler)
+        _require_polystable(known, undecided_too=known.verdict == "semistable")
+        selection = Selection.read(bundle, classes)
+        if selection.classes:
+            _ = self._residues
+        tolerances = {"metric": 2 * settings.tol, "hym": 8 * settings.tol, "forms": settings.tol / 3}
+        best: Couplings | None = None
+        while True:
+            began = budget.spent
+
+            def share(stage: str, part: float) -> Settings:
+                return replace(settings, tol=tolerances[stage], seconds=max(part * budget.left, 0))
+
+            metric = self.metric(kahler, share("metric", 0.15), start and start.metric)
+            hym = self.hym(metric, share("hym", 0.45), start and start.hym)
+            forms = self.forms(hym, selection, share("forms", 0.65))
+            start = self.couplings(forms, replace(settings, seconds=budget.left))
+            best = start if best is None or start.error < best.error else best
+            reached = {"metric": metric.sigma.value, "hym": hym.error.value, "forms": forms.error}
+            finer = {
+                stage: reached[stage] * min(0.6, settings.tol / 4 / start.error_budget[stage])
+                for stage in tolerances
+                if start.error_budget.get(stage, 0) > settings.tol / 4 and reached[stage] <= tolerances[stage]
+            }
+            if best.converged or not finer or budget.left < budget.spent - began:
+                return best
+            tolerances |= finer

@@ -1,0 +1,2 @@
+def descend(problem, trial, train, budget, following, tol):
+    raise SystemExit("matrix-free")

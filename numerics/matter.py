@@ -1,0 +1,189 @@
+"""The matter metric G_ab = <eta_a conj eta_b>, with samples of its error from every stage."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from scipy.linalg import block_diag
+
+from hymkit.numerics.budget import Budget, Settings
+from hymkit.numerics.control_variates import DRAWS, Average, Controls, controlled_sums, volume_weights
+from hymkit.numerics.device import on_cpu
+from hymkit.numerics.estimate import Estimate
+from hymkit.numerics.geometry import Block, Pool
+from hymkit.numerics.groups import trivial
+from hymkit.numerics.harmonic import SummandForms, overlaps
+from hymkit.numerics.ladder import Solution
+from hymkit.numerics.ricci_flat import potential_of
+from hymkit.numerics.small import dagger, matmul, squared, whiten
+
+_TRUNCATION_POINTS = 4096
+
+
+def matrix_power(hermitian: np.ndarray, power: float) -> np.ndarray:
+    """Of positive matrices."""
+    sizes, vectors = np.linalg.eigh(hermitian)
+    return (vectors * sizes[..., None, :] ** power) @ np.swapaxes(vectors, -1, -2).conj()
+
+
+@dataclass(frozen=True)
+class MatterMetric:
+    """G (classes, classes) and <|Omega|^2 / det g>, and samples of their errors on a leading axis.
+
+    Any function of G gets its error from its scatter over `samples`. `sources` gives the typical relative
+    error of a diagonal entry that each stage causes.
+    """
+
+    value: np.ndarray
+    samples: np.ndarray
+    omega: float
+    omega_samples: np.ndarray
+    sources: dict[str, float]
+
+    @property
+    def estimate(self) -> Estimate:
+        return Estimate(self.value, np.sqrt(np.mean(abs(self.samples - self.value) ** 2, 0)))
+
+    def mixed(self, mixing: np.ndarray) -> MatterMetric:
+        """For the classes `mixing @ classes`."""
+        value, samples = (mixing @ matrix @ mixing.conj().T for matrix in (self.value, self.samples))
+        return replace(self, value=value, samples=samples)
+
+
+@jax.jit
+def _products(forms: Array, omega: Array, left: Array, right: Array) -> Array:
+    products = (forms[:, :, left] * forms[:, :, right].conj()).sum((1, 3))
+    return jnp.column_stack([squared(omega), products.real, products.imag])
+
+
+@jax.jit
+def _under_metric(forms: Array, weights: Array, metric: Array) -> tuple[Array, Array]:
+    white, log_det = whiten(metric)
+    return (white.conj()[..., None, None] * forms[:, None]).sum(2), weights * jnp.exp(log_det)
+
+
+@jax.jit
+def _under_fibre_metric(forms: Array, white: Array, metric: Array) -> Array:
+    relative = matmul(matmul(white, metric[:, 0]), dagger(white))
+    return matmul(forms, matmul(relative, dagger(whiten(relative)[0]))[:, None])
+
+
+def _coarser_values(forms: SummandForms, blocks: list[Block]) -> list[np.ndarray]:
+    """G, then G with a coarser Kähler metric, then G with a coarser HYM metric.
+
+    G is stationary in the forms, so to first order they need no new fit.
+    """
+    coarser = forms.metric.lines.metric.solution.coarser[0]
+    averages = Average(), Average(), Average()
+    for block in blocks:
+        gauged, weights = forms.gauged(block), volume_weights(block)
+        values = forms.fit.at(gauged)
+        fibre_metric = forms.metric.at(block, coarser=True).on_quotient.value
+        variants = (
+            (values, weights),
+            _under_metric(values, weights, potential_of(coarser, block.z, block.tangents).hessian),
+            (_under_fibre_metric(values, gauged.data.white, fibre_metric), weights),
+        )
+        for average, variant in zip(averages, variants, strict=True):
+            # A coarse metric may fail to be positive at a point where the best one is.
+            changed, weight = (np.nan_to_num(part) for part in variant)
+            average.add(weight.sum(), np.asarray(overlaps(changed, weight)))
+    return [average.value for average in averages]
+
+
+def _truncation_draws(
+    change: np.ndarray, floor: float, related: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    """Random relative errors (DRAWS, classes, classes) of the size of an observed change.
+
+    The error that is left need not have that change's pattern, so no entry counts for less than the mean of
+    its kind. The diagonal moves as one, as it does when a metric is off in scale.
+    """
+    diagonal, squares = np.eye(len(change), dtype=bool), abs(change) ** 2
+    others = related & ~diagonal
+    sizes = np.sqrt(np.maximum(squares, squares[others].mean() if others.any() else 0)) * others
+    noise = np.triu(random.standard_normal((DRAWS, *change.shape, 2)) @ [1, 1j]) / np.sqrt(2)
+    common = np.sqrt(np.maximum(squares, max(squares[diagonal].mean(), floor**2))) * diagonal
+    return (noise + np.swapaxes(noise, 1, 2).conj()) * sizes + np.multiply.outer(
+        _unit_normals(random), common
+    )
+
+
+def _unit_normals(random: np.random.Generator) -> np.ndarray:
+    normals = random.standard_normal(DRAWS)
+    return normals / np.sqrt(np.mean(normals**2))
+
+
+def _floor(solution: Solution) -> float:
+    """The least relative error of G that a residual is taken to cause: more if no coarser fit can tell."""
+    return solution.error.value * (0.01 if len(solution.trials) > 1 else 0.5)
+
+
+def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterMetric:
+    budget, hym = Budget(settings.seconds), forms.metric
+    metric, symmetry = hym.lines.metric, hym.fibres.bundle.symmetry
+    related = forms.sectors[:, None] == forms.sectors
+    left, right = np.nonzero(np.triu(related))
+    random = np.random.default_rng([settings.seed, number])
+
+    def integrand(block: Block) -> Array:
+        return _products(forms.fit.at(forms.gauged(block)), block.omega, left, right)
+
+    def as_matrix(flat: np.ndarray) -> np.ndarray:
+        matrix = np.zeros((*flat.shape[:-1], *related.shape), complex)
+        entries = flat[..., 1 : 1 + len(left)] + 1j * flat[..., 1 + len(left) :] * (left != right)
+        matrix[..., right, left], matrix[..., left, right] = entries.conj(), entries
+        return matrix
+
+    with budget.shown("matter metric"):
+        pool = Pool(metric.geometry.stream(settings.seed, f"matter {number}"), metric.unitary)
+        fine, *coarse = _coarser_values(forms, pool.take(_TRUNCATION_POINTS))
+        most = int(np.clip(min(2 / settings.tol, 40 * settings.seconds), 100, 1500)) * (1 if on_cpu() else 4)
+        controls = Controls(metric, symmetry if settings.symmetry else trivial(symmetry), most)
+        average, white = Average(), matrix_power(fine, -0.5)
+
+        def relative(errors: np.ndarray) -> np.ndarray:
+            """The variance of each row of G^-1/2 dG G^-1/2, since a coupling feels all of its entries."""
+            return (abs(white @ errors @ white) ** 2).sum((0, 2))
+
+        def enough() -> bool:
+            return bool(relative(as_matrix(average.deviations)).max() <= settings.tol**2)
+
+        average.gather(controlled_sums(integrand, pool.fresh, controls), enough, budget)
+
+    value, sampled = as_matrix(average.value), average.draws(random)
+    root, white = matrix_power(value, 0.5), matrix_power(value, -0.5)
+    errors = {"sampling": white @ as_matrix(sampled) @ white}
+    errors["forms"] = np.multiply.outer(_unit_normals(random), white @ forms.fit.excess @ white)
+    hym_floor = max(map(_floor, [hym.solution, *hym.lines.solutions.values()]))
+    stages = (
+        ("metric", metric.solution.coarser[1], _floor(metric.solution)),
+        ("hym", hym.coarser_factor, hym_floor),
+    )
+    for (name, factor, floor), changed in zip(stages, coarse, strict=True):
+        errors[name] = _truncation_draws(factor * white @ (changed - fine) @ white, floor, related, random)
+    # Through the exponential, a sample stays positive however large the error.
+    sizes, vectors = np.linalg.eigh(sum(errors.values(), np.zeros(1)))
+    vectors = root @ vectors
+    samples = (vectors * np.exp(sizes)[:, None]) @ np.swapaxes(vectors, 1, 2).conj() * related
+    sources = {name: float(np.sqrt((abs(draws) ** 2).sum(2).mean(0).max())) for name, draws in errors.items()}
+    return MatterMetric(value, samples, average.value[0], average.value[0] + sampled[:, 0], sources)
+
+
+def integrate_matter(summands: list[SummandForms], settings: Settings) -> MatterMetric:
+    """G for the classes of each summand in turn. Classes of different summands are orthogonal."""
+    if not summands:
+        return MatterMetric(np.zeros((0, 0)), np.zeros((DRAWS, 0, 0)), 1.0, np.ones(DRAWS), {})
+    budget = Budget(settings.seconds)
+    parts = [
+        _of_summand(forms, replace(settings, seconds=budget.left / (len(summands) - number)), number)
+        for number, forms in enumerate(summands)
+    ]
+    value = block_diag(*(part.value for part in parts))
+    samples = np.array([block_diag(*(part.samples[draw] for part in parts)) for draw in range(DRAWS)])
+    sources = {name: max(part.sources[name] for part in parts) for name in parts[0].sources}
+    return MatterMetric(value, samples, parts[0].omega, parts[0].omega_samples, sources)

@@ -1,0 +1,144 @@
+"""The Ricci-flat metric: a potential whose det g is a constant multiple of |Omega|^2."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from hymkit.bridge.plain import Symmetry
+from hymkit.numerics.budget import Settings
+from hymkit.numerics.degrees import twists
+from hymkit.numerics.estimate import Estimate
+from hymkit.numerics.geometry import Block, Geometry
+from hymkit.numerics.groups import stabiliser, trivial
+from hymkit.numerics.hermitian import Form, FormSpace
+from hymkit.numerics.ladder import Solution, climb, fits_in_memory
+from hymkit.numerics.points import Points
+from hymkit.numerics.potential import Mixture, Potential
+from hymkit.numerics.problem import Level, Problem, Trial
+from hymkit.numerics.small import matmul, squared, whiten
+
+
+def _scales(kahler: np.ndarray) -> list[np.ndarray]:
+    """Split t into classes whose non-zero entries are alike, since one form reaches only such classes."""
+    parts, rest = [], kahler.astype(float)
+    while rest.any():
+        top = rest[rest <= 3 * rest[rest > 0].min()].max()
+        parts.append(np.minimum(rest, top))
+        rest = rest - parts[-1]
+    return parts
+
+
+def _levels(geometry: Geometry, kahler: np.ndarray, symmetry: Symmetry) -> Iterator[Level]:
+    """K = sum_j c_j log(s_j h_j s_j^dagger) + Fubini-Study terms for what is left of t, none negative."""
+    manifold, parts = geometry.manifold, _scales(kahler)
+    origin = np.zeros((1, len(kahler)), int)
+    sequences = zip(*(twists(manifold, symmetry, part, origin) for part in parts), strict=True)
+    next(sequences)
+    for degrees in sequences:
+        if not all(fits_in_memory(manifold.dimensions, k, symmetry) for k in degrees):
+            return
+        coefficients = np.array([min(t[k > 0] / k[k > 0]) for t, k in zip(parts, degrees, strict=True)])
+        rest = np.maximum(kahler - coefficients @ np.array(degrees), 0)
+        spaces = tuple(FormSpace(geometry, k, symmetry) for k in degrees)
+        yield Level(spaces, Mixture(coefficients, rest, geometry.membership))
+
+
+def _log_ratio(grams: tuple[Array, ...], mixture: Mixture, block: Block) -> Array:
+    """log(det g / |Omega|^2)."""
+    metric = mixture.potential(grams, block.z, block.tangents).hessian
+    return (whiten(metric)[1] - jnp.log(squared(block.omega)))[:, None]
+
+
+def log_norms(grams: tuple[Array, ...], mixture: object, block: Block) -> Array:
+    return jnp.log(jnp.stack([gram[:, 0, 0, 0, 0].real for gram in grams])).sum(0)
+
+
+def sigma(log_ratios: np.ndarray, points: Points) -> Estimate:
+    """<|1 - eta / <eta>|>. Its error includes that of <eta>."""
+    ratio = np.exp(log_ratios[:, 0] - log_ratios.mean())
+    ratio /= points.weights @ ratio
+    pull = points.weights @ (np.sign(1 - ratio) * ratio)
+    return points.mean(abs(1 - ratio) + pull * (ratio - 1))
+
+
+def fitted_forms(trials: list[Trial] | tuple[Trial, ...]) -> tuple[Form, ...]:
+    """The main form of each trial, best first. Their products are nearly Ricci-flat at higher degrees."""
+    return tuple(trial.forms[0] for trial in reversed(trials))
+
+
+@jax.jit
+def _potential(grams: tuple[Array, ...], mixture: Mixture, z: Array, tangents: Array) -> Potential:
+    return mixture.potential(grams, z, tangents)
+
+
+def potential_of(trial: Trial, z: Array, tangents: Array) -> Potential:
+    return _potential(
+        tuple(form.gram(z, tangents) for form in trial.forms), trial.level.constants, z, tangents
+    )
+
+
+@jax.jit
+def _in_unitary_frame(block: Block, potential: Potential) -> Block:
+    change, log_det = whiten(potential.hessian)
+    omega = block.omega * jnp.exp(-log_det / 2)
+    return block._replace(tangents=matmul(change, block.tangents), omega=omega, data=potential.along(change))
+
+
+@dataclass(frozen=True)
+class KahlerMetric:
+    """A fitted metric in the class 2 pi sum_i kahler[i] H_i."""
+
+    geometry: Geometry
+    kahler: np.ndarray
+    solution: Solution
+
+    @property
+    def direction(self) -> np.ndarray:
+        """The ray along which later stages raise their degrees. Small fibres need resolving too."""
+        return np.maximum(self.kahler, self.kahler.max() / 2)
+
+    def potential(self, z: Array, tangents: Array) -> Potential:
+        return potential_of(self.solution.best, z, tangents)
+
+    def along(self, block: Block) -> Block:
+        """The block with the Kähler potential as its data."""
+        return block._replace(data=self.potential(block.z, block.tangents))
+
+    def unitary(self, block: Block) -> Block:
+        """The block with g-unitary tangents, and the Kähler potential along them as its data."""
+        return _in_unitary_frame(block, self.potential(block.z, block.tangents))
+
+    def share(self, degree: np.ndarray) -> tuple[float, np.ndarray]:
+        """(a, b) for which a K + sum_i b_i log |z_i|^2 is a nearly harmonic potential of the given class."""
+        multiple = self.geometry.mean_curvature(degree, self.kahler) / self.geometry.manifold.dimension
+        return multiple, degree - multiple * self.kahler
+
+
+def usable_symmetry(symmetry: Symmetry, geometry: Geometry, marks: np.ndarray, wanted: bool) -> Symmetry:
+    return stabiliser(symmetry, geometry.manifold, marks) if wanted else trivial(symmetry)
+
+
+def solve_ricci_flat(
+    geometry: Geometry, kahler: np.ndarray, settings: Settings, start: KahlerMetric | None = None
+) -> KahlerMetric:
+    symmetry = usable_symmetry(geometry.manifold.symmetry, geometry, kahler, settings.symmetry)
+    problem = Problem(
+        name="Ricci-flat metric",
+        geometry=geometry,
+        levels=partial(_levels, geometry, kahler, symmetry),
+        prepare=lambda block: block,
+        residual=_log_ratio,
+        log_volume=log_norms,
+        measure=sigma,
+        multipliers=fitted_forms,
+        centred=True,
+        reuse=min(len(geometry.manifold.degrees) ** 2, 16),
+    )
+    return KahlerMetric(geometry, kahler, climb(problem, settings, start.solution if start else None))

@@ -1,0 +1,107 @@
+"""Couplings of three (0,1)-forms in a rank-3 bundle: the integral of their product, and its normalisation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from hymkit.numerics.budget import Budget, Settings
+from hymkit.numerics.control_variates import DRAWS, Average, volume_weights
+from hymkit.numerics.estimate import Estimate
+from hymkit.numerics.fibres import Fibres, Frame
+from hymkit.numerics.geometry import Block
+from hymkit.numerics.matter import MatterMetric, matrix_power
+from hymkit.numerics.ricci_flat import KahlerMetric
+from hymkit.numerics.small import matmul
+
+
+@jax.jit
+def _triple_sums(vectors: Array, frame: Frame, block: Block) -> tuple[Array, Array]:
+    """Of Omega eps^{mu nu rho} vol(eta_a mu, eta_b nu, eta_c rho), for forms (N, 3, classes, rank B)."""
+    forms, weights = matmul(vectors, frame.components()[:, :1]), volume_weights(block)
+    pairs = jnp.cross(jnp.roll(forms, -1, 1)[:, :, :, None], jnp.roll(forms, -2, 1)[:, :, None])
+    scaled = forms * (weights * block.omega * jnp.exp(frame.log_volume[:, 0]))[:, None, None, None]
+    half = jnp.einsum("pmai,pmbci->abc", scaled, pairs)
+    return weights.sum(), half + half.transpose(0, 2, 1)
+
+
+def integrate_residues(
+    metric: KahlerMetric, fibres: Fibres, forms: Callable[[Block], Array], settings: Settings
+) -> Average:
+    """The integral of Omega ^ vol(eta_a, eta_b, eta_c) over pi^3, for any closed forms given as vectors of B."""
+    budget, scale = Budget(settings.seconds), metric.geometry.volume(metric.kahler) / np.pi**3
+
+    def sums() -> Iterator[tuple[Array, Array]]:
+        for block in map(metric.unitary, metric.geometry.stream(settings.seed, "residues")):
+            weight, total = _triple_sums(forms(block), fibres.frame(block.z, block.tangents), block)
+            yield weight / scale, total
+
+    average = Average(folds=24)
+    with budget.shown("holomorphic couplings"):
+        return average.gather(
+            sums(), lambda: average.error.max() <= settings.tol * abs(average.value).max(), budget
+        )
+
+
+def _transformed(tensor: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    for _ in range(3):
+        tensor = np.tensordot(tensor, matrix, (0, 1))
+    return tensor
+
+
+def _eigenbasis(metric: np.ndarray, near: np.ndarray | None = None) -> np.ndarray:
+    """Rows that make G the identity, by rising eigenvalue, with phases like `near` or a real largest entry."""
+    sizes, vectors = np.linalg.eigh(metric)
+    rows = vectors.conj().T / np.sqrt(sizes)[:, None]
+    anchor = (
+        (rows * near.conj()).sum(1) if near is not None else rows[np.arange(len(rows)), abs(rows).argmax(1)]
+    )
+    return rows * np.exp(-1j * np.angle(anchor))[:, None]
+
+
+@dataclass(frozen=True)
+class Normalisation:
+    """Residues (classes,) * 3 with the deviations (folds, ...) of their integral, G, and the volume of X."""
+
+    residues: np.ndarray
+    deviations: np.ndarray
+    matter: MatterMetric
+    volume: float
+
+    def _kappa(self, draw: int | None = None) -> np.ndarray:
+        """pi^3 Res / sqrt(Vol Integral |Omega|^2): the value, or one sample of it."""
+        if draw is None:
+            return self.residues * (np.pi**3 / self.volume / np.sqrt(self.matter.omega))
+        residues = self.residues
+        if len(self.deviations):
+            normals = np.random.default_rng(draw).standard_normal(len(self.deviations))
+            residues = residues + np.tensordot(normals, self.deviations, 1)
+        return residues * (np.pi**3 / self.volume / np.sqrt(self.matter.omega_samples[draw]))
+
+    def estimate(self, function: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Estimate:
+        """function(kappa, G), with the root mean square of its change over the samples as the error."""
+        value = function(self._kappa(), self.matter.value)
+        draws = int(np.clip(1e10 / max(len(self.residues), 1) ** 4, 32, DRAWS))
+        squares = sum(
+            abs(function(self._kappa(k), self.matter.samples[k]) - value) ** 2 for k in range(draws)
+        )
+        return Estimate(value, np.sqrt(squares / draws))
+
+    def in_eigenbasis(self) -> Estimate:
+        near = _eigenbasis(self.matter.value)
+        return self.estimate(lambda kappa, metric: _transformed(kappa, _eigenbasis(metric, near)))
+
+
+def normalised(kappa: np.ndarray, metric: np.ndarray) -> np.ndarray:
+    """kappa on the orthonormal forms e_a = sum_b (G^-1/2)_ab eta_b."""
+    return _transformed(kappa, matrix_power(metric, -0.5))
+
+
+def mixed(residues: np.ndarray, mixing: np.ndarray) -> np.ndarray:
+    """For the classes `mixing @ classes`."""
+    return _transformed(residues, mixing)
