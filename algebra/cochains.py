@@ -14,8 +14,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hymkit.algebra.errors import SizeError
-
 if TYPE_CHECKING:
     from hymkit.algebra.polynomials import Terms
     from hymkit.algebra.scalars import Scalars
@@ -68,17 +66,12 @@ class Variables:
         powers = np.concatenate([part.powers for part in parts])
         labels = np.concatenate([part.labels for part in parts])
         values = np.concatenate([part.values for part in parts])
-        kept, sums = _add_like_terms(row_keys([labels, *powers.T]), values, self.scalars)
-        self.check_size(len(kept))
+        self.scalars.spend(len(labels))
+        kept, sums = _add_like_terms(
+            row_keys([labels, *np.ascontiguousarray(powers.T)]), values, self.scalars
+        )
+        self.scalars.check_terms(len(kept))
         return Cochain(self, powers[kept], labels[kept], sums)
-
-    def check_size(self, terms: int, allowance: int = 1) -> None:
-        """Refuse more than `allowance` times the terms that a form may have."""
-        if terms > (limit := allowance * self.scalars.max_terms):
-            raise SizeError(
-                f"This diagram chase needs {terms:,} terms in {self.scalars.name} arithmetic, and the limit "
-                f"is {limit:,}. Use smaller degrees, or equations and maps with fewer terms."
-            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,7 +168,7 @@ class Cochain:
             present = left.powers[0, :odd]
             right = other[~other.powers[:, np.flatnonzero(present)].any(axis=1)]
             right = right._signed(right.powers[:, :odd] @ np.cumsum(present[::-1])[::-1])
-            self.variables.check_size(len(left) * len(right), allowance=50)
+            self.variables.scalars.spend(len(left) * len(right))
             step = max(1, _CHUNK // len(left))
             for start in range(0, len(right), step):
                 yield _commuting_product(left, right[np.arange(start, min(start + step, len(right)))])

@@ -20,7 +20,7 @@ from hymkit.algebra.monad import Monad
 from hymkit.algebra.scalars import Exact, Floats, Residues, SparseMap
 from hymkit.algebra.zigzag import Chase, coefficients_of
 
-_PIVOT_SLACK = 0.25  # a preferred pivot will do if its squared length is this fraction of the largest
+_PIVOT_SLACK = 0.5  # a preferred pivot will do if its squared length is this fraction of the largest
 _PIVOT_FLOOR = 1e-12  # below this squared length floats cannot tell pivots from rounding
 
 
@@ -145,16 +145,23 @@ def _pivots(
 
 
 def _stable_pivots(block: np.ndarray, tiers: np.ndarray, wanted: np.ndarray) -> list[int] | None:
-    """One column from each tier in `wanted`, by pivoted Cholesky; None if floats cannot separate them."""
+    """One column from each tier in `wanted`, or None if floats cannot separate them.
+
+    This is a pivoted Cholesky factorisation of the projector on the row space.
+    """
     block = block / np.maximum(np.linalg.norm(block, axis=1, keepdims=True), np.finfo(float).tiny)
-    gram = block.conj().T @ block
+    squares, directions = np.linalg.eigh(block.conj().T @ block)
+    if squares[-len(wanted)] < _PIVOT_FLOOR * squares[-1]:
+        return None
+    span = directions[:, -len(wanted) :]
+    gram = span @ span.conj().T
     remaining = gram.diagonal().real.copy()
     factor = np.zeros((len(wanted), len(gram)), complex)
     chosen = []
     for k, tier in enumerate(wanted):
         lengths = np.where(tiers == tier, remaining, 0)
         j = int(np.argmax(lengths >= _PIVOT_SLACK * lengths.max()))
-        if lengths[j] <= _PIVOT_FLOOR * max(gram[j, j].real, _PIVOT_FLOOR):
+        if lengths[j] <= _PIVOT_FLOOR:
             return None
         factor[k] = (gram[j] - factor[:k, j].conj() @ factor[:k]) / np.sqrt(lengths[j])
         remaining -= np.abs(factor[k]) ** 2

@@ -194,6 +194,6 @@ def _integral(chase: Chase, left: Cochain, right: Cochain) -> Cochain:
 
     top = _top_monomial(chase)
     wanted = np.column_stack([top[:, : v.z[0]], top[:, v.z]])
-    pairs = matching_rows(wanted - weights(left.powers), weights(right.powers), v.check_size)
+    pairs = matching_rows(wanted - weights(left.powers), weights(right.powers), chase.scalars.check_terms)
     found = dolbeault.project(left.paired(right, *pairs))
     return found.with_powers(np.zeros_like(found.powers))

@@ -22,11 +22,12 @@ from hymkit.algebra.coefficients import PrimeField, to_complex
 from hymkit.algebra.elimination import check_dense_size, components
 from hymkit.algebra.errors import SizeError, UndeterminedError
 
-ROUNDING = 2e-15  # a sum this much smaller than its terms has cancelled
+ROUNDING = 1e-12  # a sum this much smaller than its terms has cancelled
+_OPERATIONS_PER_TERM = 150
 
 
 class Scalars(ABC):
-    """A field that holds the given coefficients. 
+    """A field that holds the given coefficients, for one job.
 
     `max_terms` bounds the size of one form, and `max_entries` that of a block to be eliminated.
     """
@@ -34,6 +35,7 @@ class Scalars(ABC):
     name: str
     max_terms = 6_000_000
     max_entries = math.inf
+    _operations = 0
 
     @abstractmethod
     def convert(self, values: Iterable[sympy.Expr]) -> np.ndarray:
@@ -52,6 +54,22 @@ class Scalars(ABC):
     @abstractmethod
     def add_runs(self, values: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The sums of consecutive runs, and which of them are not zero."""
+
+    def check_terms(self, terms: int) -> None:
+        """Refuse a form that is too long to hold."""
+        self._require(terms, self.max_terms, "terms in one form")
+
+    def spend(self, operations: int) -> None:
+        """Count work that is about to be done, and refuse it if the job grows past its limit."""
+        self._operations += operations
+        self._require(self._operations, _OPERATIONS_PER_TERM * self.max_terms, "operations")
+
+    def _require(self, needed: int, limit: int, unit: str) -> None:
+        if needed > limit:
+            raise SizeError(
+                f"This diagram chase needs at least {needed:,} {unit}, and the limit in {self.name} arithmetic "
+                f"is {limit:,}. Use smaller degrees, fewer classes, or polynomials with fewer terms."
+            )
 
     def check_blocks(self, matrix: SparseMap) -> None:
         """Refuse a matrix with a connected block that is too large to eliminate."""
@@ -150,8 +168,9 @@ class Residues(Scalars):
 
     name = "modular"
 
-    def __init__(self, coefficients: Iterable[sympy.Expr], max_entries: float = math.inf) -> None:
-        self.max_entries = max_entries
+    def __init__(self, coefficients: Iterable[sympy.Expr], only_if_cheap: bool = False) -> None:
+        if only_if_cheap:
+            self.max_terms, self.max_entries = 500_000, 1_000_000
         self.field = PrimeField(map(at_generic_parameters, coefficients))
         self.prime = self.field.prime
 
@@ -207,7 +226,7 @@ class Floats(Scalars):
             if len(part := right.take_rows(rows)):
                 used = np.unique(part.columns)
                 wanted = part.take_columns(used).dense(len(rows), len(used))
-                found = SparseMap.from_dense(linear._least_squares(block.dense(*block.shape), wanted), self)
+                found = SparseMap.from_dense(_checked_solution(block.dense(*block.shape), wanted), self)
                 solution |= SparseMap(columns[found.rows], used[found.columns], found.values, self)
         return solution
 
@@ -229,8 +248,22 @@ class Exact(Scalars):
         return np.fromiter(images, object)
 
     def to_sympy(self, values: np.ndarray) -> list[sympy.Expr]:
-        known = {x: self.domain.to_sympy(x) for x in set(values)}
-        return [known[x] for x in values]
+        distinct, which = _distinct_objects(values)
+        return np.fromiter(map(self.domain.to_sympy, distinct), object)[which].tolist()
+
+    def multiply(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        if self.domain.is_QQ:
+            return left * right
+        # Products are slow in the other fields, and most of them repeat or are signs.
+        (lefts, i), (rights, j) = _distinct_objects(left), _distinct_objects(right)
+        pairs = i * len(rights) + j
+        distinct, which = np.unique(pairs, return_inverse=True)
+        i, j = np.divmod(distinct, max(len(rights), 1))
+        products, one = lefts[i], self.domain.one
+        signs = np.array([(x == one) - (x == -one) for x in rights], int)[j]
+        products[signs == -1] = -products[signs == -1]
+        products[signs == 0] *= rights[j[signs == 0]]
+        return products[which].reshape(pairs.shape)
 
     def fractions(self, values: Sequence[Fraction]) -> np.ndarray:
         return self.convert(sympy.Rational(x.numerator, x.denominator) for x in values)
@@ -245,6 +278,25 @@ class Exact(Scalars):
         system = (part.as_matrix(self.to_sympy(part.values), height) for part in (matrix, right))
         found = SparseMap.from_dense(_solved(*system, "exact"), self)
         return SparseMap(found.rows, found.columns, self.convert(found.values), self)
+
+
+def _distinct_objects(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct objects in an array, and which of them stands in each place."""
+    identities = np.fromiter(map(id, values.flat), np.uint64, values.size)
+    _, first, which = np.unique(identities, return_index=True, return_inverse=True)
+    return values.ravel()[first], which.reshape(values.shape)
+
+
+def _checked_solution(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
+    lengths = np.abs(matrix).max(axis=0)
+    solution = linear._least_squares(matrix / lengths, right) / lengths[:, None]
+    miss = np.abs(matrix @ solution - right).max(axis=0)
+    if (miss > 1e-8 * (np.abs(matrix) @ np.abs(solution)).max(axis=0)).any():
+        raise UndeterminedError(
+            f"Expected floats to solve a linear system of the diagram chase, but they miss by {miss.max():.1e}. "
+            "The coefficients are close to a special point: move away from it, or write that point exactly."
+        )
+    return solution
 
 
 def _solved(matrix: linear.SparseMatrix, right: linear.SparseMatrix, arithmetic: Any) -> np.ndarray:

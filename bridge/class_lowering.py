@@ -21,8 +21,6 @@ from hymkit.algebra.zigzag import Chase, coefficients_of
 from hymkit.bridge.lowering import lower_bundle
 from hymkit.bridge.plain import ClassData, Polynomials, Symmetry
 
-_CHEAP_ENTRIES = 1_000_000
-
 
 def lower_classes(bundle: Bundle) -> ClassData:
     """Smooth representatives of `bundle.h1_basis()`, with their charges under the phase symmetries."""
@@ -67,7 +65,7 @@ def lower_residues(bundle: Bundle) -> np.ndarray:
     basis = _numerical_basis(bundle)
     triples, values = _residues(basis, Floats())
     with contextlib.suppress(SizeError):
-        nonzero, _ = _residues(basis, Residues(coefficients_of(basis.monad), max_entries=_CHEAP_ENTRIES))
+        nonzero, _ = _residues(basis, Residues(coefficients_of(basis.monad), only_if_cheap=True))
         kept, _ = matching_rows(triples, nonzero)
         # One entry in 10^9 is a multiple of the prime by chance, so floats must agree that it is small.
         noise = np.abs(values) < (1e-8 * np.abs(values[kept]).max() if len(kept) else np.inf)
