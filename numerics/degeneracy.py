@@ -152,7 +152,8 @@ def _gauss_newton(matrix: _ScaledMatrix, rank: int, w: np.ndarray) -> tuple[np.n
     damping = (0.3 * residual + 1e-30)[:, None, None] * np.eye(size)
     constraints = np.pad(np.concatenate([10 * rescalings, damping], axis=1), ((0, 0), (0, 0), (0, 1)))
     # QR, not the normal equations: at a multiple zero the derivative is as small as the root of rounding.
-    triangle = np.linalg.qr(np.concatenate([np.roll(rows, -1, axis=2), constraints], axis=1), mode="r")
+    system = np.concatenate([np.roll(rows, -1, axis=2), constraints], axis=1)
+    triangle = np.asarray(np.linalg.qr(system, mode="r"))
     change = np.linalg.solve(triangle[:, :size, :size], triangle[:, :size, size:])[..., 0]
     return residual, equations.normalise(w - change.T)
 

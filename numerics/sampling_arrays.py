@@ -17,6 +17,8 @@ Random = Any  # a NumPy Generator or a JAX key
 State = tuple[Array, ...]
 Step = Callable[[State, State], tuple[State, Array]]
 
+_ONE_THREAD = 2**15  # multiplications
+
 
 def namespace(array: Array) -> Any:
     """numpy or jax.numpy, whichever the array belongs to."""
@@ -36,9 +38,15 @@ def gaussian(random: Random, shape: tuple[int, ...]) -> Array:
 
 def product(matrix: np.ndarray, columns: Array) -> Array:
     """A constant matrix times columns (rows, N), in the full precision of the columns."""
-    if isinstance(columns, np.ndarray):
-        return matrix.astype(columns.dtype, copy=False) @ columns
-    return jax.numpy.matmul(matrix.astype(columns.dtype), columns, precision="highest")
+    matrix = matrix.astype(columns.dtype, copy=False)
+    if not isinstance(columns, np.ndarray):
+        return jax.numpy.matmul(matrix, columns, precision="highest")
+    # BLAS gives larger products to its threads, whose waits cost ten times the work when the cores are busy.
+    width = max(_ONE_THREAD // matrix.size, 8)
+    result = np.empty((len(matrix), columns.shape[1]), columns.dtype)
+    for start in range(0, columns.shape[1], width):
+        np.matmul(matrix, columns[:, start : start + width], out=result[:, start : start + width])
+    return result
 
 
 def positions(mask: Array) -> Array:

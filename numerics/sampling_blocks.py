@@ -142,7 +142,8 @@ class DeviceBlocks(Blocks):
         return jax.device_put(np.pad(array, (0, self._size - len(array))))
 
     def _source(self, random: np.random.Generator) -> Random:
-        return jax.random.wrap_key_data(random.integers(2**32, size=2, dtype=np.uint32), impl="threefry2x32")
+        words = jax.device_put(random.integers(2**32, size=2, dtype=np.uint32))
+        return jax.random.wrap_key_data(words, impl="threefry2x32")
 
     def _batches(self, columns: np.ndarray) -> Iterator[np.ndarray]:
         size = self._size // 8 + 1

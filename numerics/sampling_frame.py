@@ -5,6 +5,7 @@ Every choice gives an unbiased sample. This one depends only on the manifold, ne
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -33,7 +34,10 @@ def adapted_blocks(manifold: ManifoldData) -> Blocks:
         blocks = _blocks(_well_scaled(manifold), kinds, None)
         for _ in range(_PILOT_ROUNDS):
             z, mass = _pilot(blocks, random)
-            weights = mass / mass.sum()
+            even = 1 / np.mean((mass / mass.mean()) ** 2)
+            # A few heavy points would pull the frame onto themselves.
+            weights = np.minimum(mass, np.quantile(mass, 0.98))
+            weights /= weights.sum()
             equations = Equations(manifold, _balanced_frame(blocks.equations, z, weights))
             if equations.rounding > _LARGEST_ROUNDING:
                 raise _lost_in_rounding()
@@ -42,8 +46,15 @@ def adapted_blocks(manifold: ManifoldData) -> Blocks:
             if not gain > _WORTHWHILE:
                 break
             blocks = candidate
-            if weights @ weights < 4 / len(weights):  # the pilot was good enough to trust
+            if even > 0.25:  # the pilot was good enough to trust
                 break
+    if even < 0.1:
+        warnings.warn(
+            f"the weights are very uneven: the effective sample size is about {even:.1%} of the points. The "
+            "manifold is close to a degenerate one, and sampling errors may be understated",
+            RuntimeWarning,
+            stacklevel=2,
+        )
     return blocks
 
 

@@ -51,6 +51,7 @@ class SliceKinds:
         same distribution and cutting the last slice short biases nothing.
         """
         mean = self._rates @ self.roots
+        kinds: np.ndarray
         if len(self.roots) == 1:
             kinds, skipped = np.zeros(-(-count // self.width), np.int32), 0
         else:

@@ -35,17 +35,17 @@ class PathSolver:
     """Keeps one solved slice of each kind, and solves others by moving its hyperplanes."""
 
     def __init__(self, equations: Equations, kinds: SliceKinds, previous: PathSolver | None = None) -> None:
-        """`previous`, a solver for the same manifold in other coordinates, saves the search."""
+        """`previous`, a solver for the same manifold in similar coordinates, saves the search."""
         self._equations = equations
         self._kinds = kinds
         self._supports = equations.membership[kinds.factors].transpose(1, 2, 0)
         random = generator(0, "base slices")
         self._probes = gaussian(random, (2, len(equations.factor_of), 1))
-        if previous is None:
+        change = np.linalg.solve(previous._equations.frame, equations.frame) if previous else equations.frame
+        if previous is None or np.linalg.cond(change) > 30:
             self._bases: np.ndarray = self.slices(random, np.arange(len(kinds.roots)))
             self._starts: np.ndarray = self._search(random)
         else:
-            change = np.linalg.solve(previous._equations.frame, equations.frame)
             self._bases = unit_rows(change.T @ previous._bases)
             self._starts = equations.normalise(np.tensordot(np.linalg.inv(change), previous._starts, 1))
 

@@ -171,6 +171,13 @@ def test_coordinates_too_bad_for_double_precision(quintic):
         Sampler(checks.disguised(quintic, 1e4))
 
 
+def test_a_nearly_degenerate_manifold_is_sampled_with_a_warning():
+    manifold = lower_manifold(two_cubics(10**4))
+    with pytest.warns(RuntimeWarning, match="uneven"):
+        sampler = Sampler(manifold)
+    assert checks.distance_from(manifold, np.asarray(sampler.draw(900, 0).z)) < 1e-10
+
+
 def test_a_slice_that_loses_a_root_is_solved_again(monkeypatch):
     """Reckless steps make many paths jump. The points must still be all the roots of the same slices."""
     sampler = Sampler(checks.generic([[5, 3, 3]]))
