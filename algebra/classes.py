@@ -55,7 +55,7 @@ class CohomologyClass:
 
     @property
     def polynomial(self) -> sympy.Expr | sympy.ImmutableMatrix | None:
-        """The polynomial P with class dbar(beta P); a column of them for several rows; None if there is none."""
+        """The P whose class is dbar(beta P): a column for several rows of f, and None if there is none."""
         basis = first_cohomology(self.bundle)
         if not self.bundle.C or basis.leading[list(self._coefficients)][:, basis.variables.dw].any():
             return None
@@ -181,7 +181,10 @@ class GivenClasses:
 
     @property
     def coefficients(self) -> set[sympy.Expr]:
-        tables = [*self.combinations, *(terms for row in self.polynomials for terms in row)]
+        tables: list[Mapping[Any, sympy.Expr]] = [
+            *self.combinations,
+            *(terms for row in self.polynomials for terms in row),
+        ]
         return {value for table in tables for value in table.values()}
 
     def potentials(self, chase: Chase) -> Cochain:

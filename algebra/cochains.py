@@ -166,7 +166,7 @@ class Cochain:
         for kind in np.unique(kinds):
             left = self[kinds == kind]
             present = left.powers[0, :odd]
-            right = other[~other.powers[:, np.flatnonzero(present)].any(axis=1)]
+            right = other[other.degree(np.flatnonzero(present)) == 0]
             right = right._signed(right.powers[:, :odd] @ np.cumsum(present[::-1])[::-1])
             self.variables.scalars.spend(len(left) * len(right))
             step = max(1, _CHUNK // len(left))

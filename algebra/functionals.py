@@ -7,7 +7,8 @@ from collections.abc import Callable
 import numpy as np
 
 from hymkit.algebra.errors import UndeterminedError
-from hymkit.algebra.scalars import Floats, SparseMap
+from hymkit.algebra.scalars import Floats
+from hymkit.algebra.sparse_map import SparseMap
 
 MAX_WORK = 6_000_000_000  # matrix entries times iterations
 MAX_ITERATIONS = 50_000

@@ -17,11 +17,12 @@ from hymkit.algebra.bundle import Bundle
 from hymkit.algebra.cochains import Cochain
 from hymkit.algebra.errors import UndeterminedError
 from hymkit.algebra.monad import Monad
-from hymkit.algebra.scalars import Exact, Floats, Residues, SparseMap
+from hymkit.algebra.scalars import Exact, Floats, Residues
+from hymkit.algebra.sparse_map import SparseMap
 from hymkit.algebra.zigzag import Chase, coefficients_of
 
 _PIVOT_SLACK = 0.5  # a preferred pivot will do if its squared length is this fraction of the largest
-_PIVOT_FLOOR = 1e-12  # below this squared length floats cannot tell pivots from rounding
+_PIVOT_FLOOR = 1e-12  # below this, floats cannot tell a pivot from rounding
 
 
 def require_monad(bundle: Bundle, what: str) -> Monad:
@@ -58,12 +59,12 @@ class Basis:
         purity = -(self.space[:, v.z].astype(int) ** 2).sum(axis=1)
 
         # High form degrees are killed first and solved last, so polynomial classes are named by monomials.
-        incoming = (chase.matrix(self._before, self.space).T for chase in chases)
+        incoming = [chase.matrix(self._before, self.space).T for chase in chases]
         everything = np.arange(len(self.space))
-        self.killed = _pivots(modular, *incoming, everything, -q * (len(v.e) + 1) - level, purity, norms)
+        self.killed = _pivots(modular, incoming, everything, -q * (len(v.e) + 1) - level, purity, norms)
         rest = np.setdiff1d(everything, self.killed)
         outgoing = [chase.matrix(self.space, self._after) for chase in chases]
-        self.solved = _pivots(modular, *outgoing, rest, q * (len(v.e) + 1) - level, purity, 1 / norms)
+        self.solved = _pivots(modular, outgoing, rest, q * (len(v.e) + 1) - level, purity, 1 / norms)
         free = np.setdiff1d(rest, self.solved)
 
         blocks = _summand_of(monad)[self.space[free][:, v.summands].argmax(axis=1)]
@@ -119,8 +120,7 @@ def _summand_of(monad: Monad) -> np.ndarray:
 
 def _pivots(
     modular: Residues,
-    residues: SparseMap,
-    floats: SparseMap,
+    matrices: list[SparseMap],
     candidates: np.ndarray,
     tiers: np.ndarray,
     preference: np.ndarray,
@@ -128,10 +128,11 @@ def _pivots(
 ) -> np.ndarray:
     """Columns among `candidates` that are a basis of their span, with as many as possible from low tiers.
 
-    Residues give the number from each tier. Floats, with each column scaled, then pick a well-conditioned set.
+    `matrices` holds one matrix in residues and in floats. The residues give the number from each tier. The
+    floats, with scaled columns, then pick a well-conditioned set.
     """
     candidates = candidates[np.lexsort([preference[candidates], tiers[candidates]])]
-    residues, floats = residues.take_columns(candidates), floats.take_columns(candidates)
+    residues, floats = (matrix.take_columns(candidates) for matrix in matrices)
     chosen = np.zeros(len(candidates), bool)
     chosen[modular.pivots(residues)] = True
     for rows, columns, _ in residues.blocks():
@@ -150,20 +151,19 @@ def _stable_pivots(block: np.ndarray, tiers: np.ndarray, wanted: np.ndarray) -> 
     This is a pivoted Cholesky factorisation of the projector on the row space.
     """
     block = block / np.maximum(np.linalg.norm(block, axis=1, keepdims=True), np.finfo(float).tiny)
-    squares, directions = np.linalg.eigh(block.conj().T @ block)
-    if squares[-len(wanted)] < _PIVOT_FLOOR * squares[-1]:
+    _, singular, directions = np.linalg.svd(block, full_matrices=False)
+    if singular[len(wanted) - 1] < _PIVOT_FLOOR * singular[0]:
         return None
-    span = directions[:, -len(wanted) :]
-    gram = span @ span.conj().T
-    remaining = gram.diagonal().real.copy()
-    factor = np.zeros((len(wanted), len(gram)), complex)
+    span = directions[: len(wanted)]
+    remaining = np.linalg.norm(span, axis=0) ** 2
+    factor = np.zeros_like(span)
     chosen = []
     for k, tier in enumerate(wanted):
         lengths = np.where(tiers == tier, remaining, 0)
         j = int(np.argmax(lengths >= _PIVOT_SLACK * lengths.max()))
         if lengths[j] <= _PIVOT_FLOOR:
             return None
-        factor[k] = (gram[j] - factor[:k, j].conj() @ factor[:k]) / np.sqrt(lengths[j])
+        factor[k] = (span[:, j].conj() @ span - factor[:k, j].conj() @ factor[:k]) / np.sqrt(lengths[j])
         remaining -= np.abs(factor[k]) ** 2
         chosen.append(j)
     return chosen

@@ -23,7 +23,7 @@ from hymkit.algebra.cochains import Cochain, matching_rows
 from hymkit.algebra.errors import InputError, SizeError
 from hymkit.algebra.functionals import functional
 from hymkit.algebra.monad import Monad
-from hymkit.algebra.scalars import SparseMap
+from hymkit.algebra.sparse_map import SparseMap
 from hymkit.algebra.zigzag import Chase
 
 MAX_CLASSES = 300
@@ -65,7 +65,7 @@ def sorted_residues(chase: Chase, cocycles: Cochain, count: int) -> tuple[np.nda
     """The triples a <= b <= c of labels below `count` whose residue is not zero, and those residues."""
     if count > MAX_CLASSES:
         raise SizeError(
-            f"{count} classes have {count**3:,} couplings, and the limit is {MAX_CLASSES} classes. Choose some."
+            f"{count} classes have {count**3:,} couplings; the limit is {MAX_CLASSES} classes. Choose fewer."
         )
     if not len(cocycles):
         return np.zeros((0, 3), int), cocycles.values
@@ -186,7 +186,7 @@ def _evaluate(chase: Chase, weights: np.ndarray, vectors: SparseMap) -> Cochain:
 
 
 def _integral(chase: Chase, left: Cochain, right: Cochain) -> Cochain:
-    """The coefficient of the top monomial in a product, from the pairs of terms with the right torus weight."""
+    """The coefficient of the top monomial in a product, from the pairs of terms of the right weight."""
     v = chase.variables
 
     def weights(powers: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Arrays and sparse matrices over the three fields in which a diagram chase can run.
+"""Arrays over the three fields in which a diagram chase can run.
 
 Residues modulo a prime decide ranks and zeros, floats feed the numerics, and exact numbers are for users.
 """
@@ -8,10 +8,8 @@ from __future__ import annotations
 import math
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 import sympy
@@ -19,8 +17,8 @@ from sympy.polys.constructor import construct_domain
 
 from hymkit.algebra import linear
 from hymkit.algebra.coefficients import PrimeField, to_complex
-from hymkit.algebra.elimination import check_dense_size, components
 from hymkit.algebra.errors import SizeError, UndeterminedError
+from hymkit.algebra.sparse_map import SparseMap
 
 ROUNDING = 1e-12  # a sum this much smaller than its terms has cancelled
 _OPERATIONS_PER_TERM = 150
@@ -34,7 +32,8 @@ class Scalars(ABC):
 
     name: str
     max_terms = 6_000_000
-    max_entries = math.inf
+    max_entries: float = 10_000_000
+    _advice = "Use smaller degrees."
     _operations = 0
 
     @abstractmethod
@@ -67,8 +66,8 @@ class Scalars(ABC):
     def _require(self, needed: int, limit: int, unit: str) -> None:
         if needed > limit:
             raise SizeError(
-                f"This diagram chase needs at least {needed:,} {unit}, and the limit in {self.name} arithmetic "
-                f"is {limit:,}. Use smaller degrees, fewer classes, or polynomials with fewer terms."
+                f"This diagram chase needs at least {needed:,} {unit}, and the limit in {self.name} "
+                f"arithmetic is {limit:,}. Use smaller degrees, fewer classes, or sparser polynomials."
             )
 
     def check_blocks(self, matrix: SparseMap) -> None:
@@ -76,85 +75,13 @@ class Scalars(ABC):
         for rows, columns, _ in matrix.blocks() if len(matrix) ** 2 > self.max_entries else ():
             if len(rows) * len(columns) > self.max_entries:
                 raise SizeError(
-                    f"This needs {self.name} elimination in a {len(rows):,} x {len(columns):,} matrix, and the "
-                    f"limit is {self.max_entries:,} entries. A compiled model works in floating point."
+                    f"This needs {self.name} elimination in a {len(rows):,} x {len(columns):,} matrix, and "
+                    f"the limit is {self.max_entries:,} entries. {self._advice}"
                 )
 
     @abstractmethod
     def solve(self, matrix: SparseMap, right: SparseMap) -> SparseMap:
         """A solution of a consistent system. In floats the rows or the columns must be independent."""
-
-
-@dataclass(frozen=True, eq=False)
-class SparseMap:
-    """The non-zero entries of a matrix. No position occurs twice."""
-
-    rows: np.ndarray
-    columns: np.ndarray
-    values: np.ndarray
-    scalars: Scalars
-
-    @classmethod
-    def from_dense(cls, dense: np.ndarray, scalars: Scalars) -> SparseMap:
-        rows, columns = np.nonzero(dense)
-        return cls(rows, columns, dense[rows, columns], scalars)
-
-    @classmethod
-    def units(cls, rows: np.ndarray, scalars: Scalars) -> SparseMap:
-        """The matrix whose column k is the unit vector rows[k]."""
-        return cls(rows, np.arange(len(rows)), scalars.integers(np.ones(len(rows), int)), scalars)
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def __getitem__(self, entries: np.ndarray) -> SparseMap:
-        return SparseMap(self.rows[entries], self.columns[entries], self.values[entries], self.scalars)
-
-    def __or__(self, other: SparseMap) -> SparseMap:
-        """The entries of both matrices, which share no position."""
-        pairs = (self.rows, other.rows), (self.columns, other.columns), (self.values, other.values)
-        rows, columns, values = map(np.concatenate, pairs)
-        return SparseMap(rows, columns, values, self.scalars)
-
-    @property
-    def T(self) -> SparseMap:
-        return SparseMap(self.columns, self.rows, self.values, self.scalars)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        """The smallest shape that holds the entries."""
-        return int(self.rows.max(initial=-1)) + 1, int(self.columns.max(initial=-1)) + 1
-
-    def with_columns(self, columns: np.ndarray) -> SparseMap:
-        return SparseMap(self.rows, columns, self.values, self.scalars)
-
-    def take_columns(self, columns: np.ndarray) -> SparseMap:
-        """The matrix of some distinct columns, in the given order."""
-        number = np.full(max(self.shape[1], columns.max(initial=-1) + 1), -1)
-        number[columns] = np.arange(len(columns))
-        return self.with_columns(number[self.columns])[number[self.columns] >= 0]
-
-    def take_rows(self, rows: np.ndarray) -> SparseMap:
-        return self.T.take_columns(rows).T
-
-    def dense(self, height: int, width: int) -> np.ndarray:
-        check_dense_size(height, width)
-        array = np.full((height, width), self.scalars.integers(np.zeros(1, int))[0], self.values.dtype)
-        array[self.rows, self.columns] = self.values
-        return array
-
-    def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray, SparseMap]]:
-        """The connected blocks: their rows, their columns, and their entries numbered from zero."""
-        for entries in components(self.rows, self.columns):
-            rows, i = np.unique(self.rows[entries], return_inverse=True)
-            columns, j = np.unique(self.columns[entries], return_inverse=True)
-            yield rows, columns, SparseMap(i, j, self.values[entries], self.scalars)
-
-    def as_matrix(self, values: Iterable[Any], height: int = 0) -> linear.SparseMatrix:
-        """The matrix of `linear` that has `values` in these positions."""
-        positions = zip(self.rows.tolist(), self.columns.tolist(), strict=True)
-        entries = dict(zip(positions, values, strict=True))
-        return linear.SparseMatrix((max(height, self.shape[0]), self.shape[1]), entries)
 
 
 def at_generic_parameters(value: sympy.Expr) -> sympy.Expr:
@@ -192,11 +119,11 @@ class Residues(Scalars):
 
     def solve(self, matrix: SparseMap, right: SparseMap) -> SparseMap:
         self.check_blocks(matrix)
-        system = (part.as_matrix(part.values.tolist(), (matrix | right).shape[0]) for part in (matrix, right))
-        return SparseMap.from_dense(_solved(*system, self.field), self)
+        return SparseMap.from_dense(_solved(matrix, right, np.ndarray.tolist, self.field), self)
 
     def pivots(self, matrix: SparseMap) -> np.ndarray:
         """The columns that are independent of those before them."""
+        self.check_blocks(matrix)
         return np.array(linear.pivots(matrix.as_matrix(matrix.values.tolist()), self.field), int)
 
 
@@ -204,6 +131,7 @@ class Floats(Scalars):
     """Complex numbers in double precision. Symbols take generic values."""
 
     name = "floating-point"
+    max_entries = math.inf  # the large systems are solved by iteration
 
     def convert(self, values: Iterable[sympy.Expr]) -> np.ndarray:
         return np.array([to_complex(at_generic_parameters(x)) for x in values], complex)
@@ -235,6 +163,7 @@ class Exact(Scalars):
     """The smallest field of sympy's that holds the coefficients, symbols included."""
 
     name = "exact"
+    _advice = "Use smaller degrees, or compile the bundle, which works in floating point."
 
     def __init__(self, coefficients: Iterable[sympy.Expr]) -> None:
         values = sorted({sympy.S.One, *coefficients}, key=sympy.default_sort_key)
@@ -274,9 +203,7 @@ class Exact(Scalars):
 
     def solve(self, matrix: SparseMap, right: SparseMap) -> SparseMap:
         self.check_blocks(matrix)
-        height = (matrix | right).shape[0]
-        system = (part.as_matrix(self.to_sympy(part.values), height) for part in (matrix, right))
-        found = SparseMap.from_dense(_solved(*system, "exact"), self)
+        found = SparseMap.from_dense(_solved(matrix, right, self.to_sympy, "exact"), self)
         return SparseMap(found.rows, found.columns, self.convert(found.values), self)
 
 
@@ -293,14 +220,18 @@ def _checked_solution(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
     miss = np.abs(matrix @ solution - right).max(axis=0)
     if (miss > 1e-8 * (np.abs(matrix) @ np.abs(solution)).max(axis=0)).any():
         raise UndeterminedError(
-            f"Expected floats to solve a linear system of the diagram chase, but they miss by {miss.max():.1e}. "
+            f"Expected floats to solve a system of the diagram chase, but they miss by {miss.max():.1e}. "
             "The coefficients are close to a special point: move away from it, or write that point exactly."
         )
     return solution
 
 
-def _solved(matrix: linear.SparseMatrix, right: linear.SparseMatrix, arithmetic: Any) -> np.ndarray:
-    solution = linear.solve(matrix, right, arithmetic)
+def _solved(
+    matrix: SparseMap, right: SparseMap, numbers: Callable[[np.ndarray], list], arithmetic: linear.Arithmetic
+) -> np.ndarray:
+    height = max(matrix.shape[0], right.shape[0])
+    left, wanted = (part.as_matrix(numbers(part.values), height) for part in (matrix, right))
+    solution = linear.solve(left, wanted, arithmetic)
     if solution is None:
         raise UndeterminedError(
             "Expected a linear system of the diagram chase to have a solution, but it has none. The manifold "

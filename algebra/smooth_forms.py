@@ -12,6 +12,7 @@ import sympy
 from hymkit.algebra.ambient import Ambient
 from hymkit.algebra.cochains import Cochain
 from hymkit.algebra.monad import Monad
+from hymkit.algebra.polynomials import to_matrix
 
 
 class Components(NamedTuple):
@@ -38,6 +39,11 @@ def components(form: Cochain, summands: np.ndarray, degree: int) -> Components:
     )
 
 
+def _conjugates(ambient: Ambient) -> list[sympy.Expr]:
+    """conj z, also where the user declared the symbols real."""
+    return [sympy.conjugate(x, evaluate=False) for x in ambient.coordinates]
+
+
 def _norms(ambient: Ambient, conjugates: Sequence[sympy.Expr]) -> list[sympy.Expr]:
     squares = [x * y for x, y in zip(ambient.coordinates, conjugates, strict=True)]
     return [sympy.Add(*squares[part]) for part in ambient.slices]
@@ -47,7 +53,7 @@ def expressions(
     parts: Components, values: Sequence[sympy.Expr], ambient: Ambient
 ) -> dict[tuple[int, ...], sympy.Expr]:
     """The non-zero entries by place, with `values` as the coefficients of the terms."""
-    conjugates = [sympy.conjugate(x) for x in ambient.coordinates]
+    conjugates = _conjugates(ambient)
     bases, count = [*ambient.coordinates, *conjugates], 2 * len(conjugates)
     numerators = defaultdict(list)
     for place, powers, value in zip(parts.places.tolist(), parts.exponents.tolist(), values, strict=True):
@@ -67,11 +73,13 @@ def dbar_of_preimage(monad: Monad, potential: sympy.ImmutableMatrix) -> sympy.Im
     M is the inverse of the Fubini-Study metric on B.
     """
     ambient = monad.manifold.ambient
-    free = {sympy.conjugate(x): sympy.Dummy() for x in ambient.coordinates}
+    free = {x: sympy.Dummy() for x in _conjugates(ambient)}
     norms = _norms(ambient, list(free.values()))
     powers = (np.array(monad.B) - np.min(monad.B, axis=0)).tolist()
     metric = sympy.diag(*(sympy.Mul(*(s**k for s, k in zip(norms, row, strict=True))) for row in powers))
-    adjoint = metric * monad.f.H.xreplace(free)
+    mirror = Ambient(ambient.dimensions, free.values())
+    rows = [[{e: sympy.conjugate(c) for e, c in terms.items()} for terms in row] for row in monad.f_terms]
+    adjoint = metric * to_matrix(rows, len(monad.B), mirror).T
     # The inverse is taken of a matrix of symbols, so that sympy does not expand the entries.
     gram = monad.f * adjoint
     letters = gram.applyfunc(lambda entry: entry if entry == 0 else sympy.Dummy())

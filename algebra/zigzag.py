@@ -25,8 +25,9 @@ from hymkit.algebra.cochains import Cochain, Variables, matching_rows
 from hymkit.algebra.complexes import monad_complex
 from hymkit.algebra.errors import SizeError
 from hymkit.algebra.monad import Monad
-from hymkit.algebra.polynomials import multinomial
-from hymkit.algebra.scalars import Floats, Scalars, SparseMap
+from hymkit.algebra.polynomials import Terms, multinomial
+from hymkit.algebra.scalars import Floats, Scalars
+from hymkit.algebra.sparse_map import SparseMap
 
 MAX_MONOMIALS = 300_000  # in one degree of the finite complex
 MAX_LINE_BUNDLES = 5_000_000
@@ -60,7 +61,9 @@ class Chase:
         self.positions = np.zeros(v.width, int)
         self.positions[self.sources], self.positions[self.targets], self.positions[v.e] = -1, 1, -1
 
-        arrows = [(e, [], terms) for e, terms in zip(v.e, manifold.terms, strict=True)]
+        arrows: list[tuple[int, list[int], Terms]] = [
+            (e, [], terms) for e, terms in zip(v.e, manifold.terms, strict=True)
+        ]
         for (target, source, equations), terms in _monad_complex(monad).arrows.items():
             start, end = v.summands[[target, source] if dual else [source, target]]
             arrows.append((start, [*v.e[list(equations)], end], terms))
@@ -109,7 +112,7 @@ class Chase:
         v = self.variables
         if degree.max() > 10_000:
             raise SizeError(f"Expected degrees of at most 10,000, found {degree.max():,}.")
-        exponents = np.array(self.ambient.monomials(degree))
+        exponents = np.array(self.ambient.monomials(degree.tolist()), int)
         rows = np.tile(np.bincount(word, minlength=v.width).astype(np.int16), (len(exponents), 1))
         rows[:, v.z] = np.where(top[list(self.ambient.factor_of)], -exponents - 1, exponents)
         for i in np.flatnonzero(top):

@@ -1,4 +1,4 @@
-"""Bundles that the tests of classes, sections and residues share. Each is built once, when first asked for."""
+"""Bundles that the tests of classes, sections and residues share. Each is built once."""
 
 from functools import cache
 

@@ -18,9 +18,11 @@ from class_numerics import Forms, frames
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hymkit.algebra.ambient import Ambient
 from hymkit.algebra.catalogue import dwork
 from hymkit.algebra.classes import cohomology_class
 from hymkit.algebra.errors import InputError
+from hymkit.algebra.manifold import CalabiYau
 from hymkit.algebra.monad import Monad
 
 
@@ -137,3 +139,15 @@ def test_the_representative_for_several_rows_and_mixed_degrees_lies_in_the_bundl
     assert np.abs(f @ eta).max() < 1e-10 * np.abs(eta).max()
     assert np.abs(eta @ point.conj()).max() < 1e-10 * np.abs(eta).max()
     assert np.allclose(functions[1](2j * point), (2j) ** np.array(V.B) / -2j * eta)
+
+
+def test_coordinates_that_were_declared_real_are_still_conjugated():
+    x = sympy.symbols("x:3", real=True)
+    X = CalabiYau(Ambient([2], x), [sum(k**3 for k in x)])
+    V = Monad(X, B=[0, 0], C=[1], f=[[x[0], sympy.I * x[1]]])
+    reference = Monad(dwork(3, 0), B=[0, 0], C=[1], f=[[z[0], sympy.I * z[1]]])
+    values = [
+        sympy.lambdify([W.manifold.ambient.coordinates], W.h1_basis()[-1].representative)([1j, 2 + 1j, 0.5])
+        for W in (V, reference)
+    ]
+    assert np.allclose(*values) and values[0].any()

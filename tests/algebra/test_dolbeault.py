@@ -11,7 +11,7 @@ SCALARS = Residues([])
 
 
 def random_form(v, generator, degree, terms=3):
-    """A sum of contractions of monomials with w on each factor: horizontal, of degree 0, 1, ... per factor."""
+    """A sum of contractions of monomials with w on each factor: horizontal, and of mixed form degrees."""
     parts = []
     for _ in range(terms):
         form = v.product_of(v.b[: generator.integers(3)])

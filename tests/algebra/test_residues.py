@@ -101,7 +101,16 @@ def test_the_cotangent_bundle_has_the_intersection_numbers(manifold):
     assert X.tangent_bundle.dual.holomorphic_yukawas().tolist() == X.intersection_numbers.tolist()
 
 
-@pytest.mark.parametrize("extra", [2 * z[4] ** 3, sympy.sqrt(2) * z[4] ** 3, (0.5 + 1j) * z[1] * z[4] ** 2])
+@pytest.mark.parametrize(
+    "extra",
+    [
+        2 * z[4] ** 3,
+        sympy.sqrt(2) * z[4] ** 3,
+        (0.5 + 1j) * z[1] * z[4] ** 2,
+        sympy.pi * z[4] ** 3,
+        2 * sympy.exp(2 * sympy.pi * sympy.I / 5) * z[4] ** 3,
+    ],
+)
 def test_exact_and_floating_point_residues_agree(extra):
     V = cubes(extra)
     expected = lower_residues(V) * residues.integral_sign(V)
