@@ -71,7 +71,7 @@ class Locations:
     def __init__(self, geometry: Geometry, z: ArrayLike) -> None:
         self._geometry = geometry
         z = read_array(z, "the points z", "N", len(geometry.manifold.factor_of))
-        self.lengths = np.sqrt(abs(z) ** 2 @ geometry.membership.T)
+        self.lengths = np.sqrt(abs(z @ geometry.axes.change) ** 2 @ geometry.axes.membership.T)
         if not self.lengths.all():
             raise InputError(
                 f"Expected homogeneous points, but row {np.argmin(self.lengths.all(1))} has a zero factor."

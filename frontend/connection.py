@@ -33,7 +33,7 @@ class _Local(NamedTuple):
 
 @jax.jit
 def _local(metric: FibreMetric) -> _Local:
-    fibre, rows = metric.on_quotient, metric.frame.rows[:, 0]
+    fibre, rows = metric.jet, metric.frame.rows[:, 0]
     white = whiten(fibre.value)[0]
     return _Local(
         matmul(right_inverse(rows), rows) - np.eye(rows.shape[-1]),

@@ -21,7 +21,6 @@ class Couplings:
 
     `physical` says that the classes span all of H^1(V), or a part that symmetry makes orthogonal to the rest.
     Otherwise they are normalised only within their span, and mix with the classes that were left out.
-    `exact_residues` says that kappa comes from algebra and not from integration.
     """
 
     def __init__(self, forms: HarmonicForms, normalisation: Normalisation, tol: float) -> None:
@@ -35,7 +34,6 @@ class Couplings:
         self.converged = bool(self.error <= tol)
         self.error_budget = dict(normalisation.matter.sources)
         self.physical = forms._mixing.shape[1] == len(forms)
-        self.exact_residues = not len(normalisation.deviations)
 
     def in_eigenbasis(self) -> Estimate:
         """The couplings of G's eigenvectors, by rising eigenvalue. Coinciding ones get large errors."""

@@ -92,8 +92,8 @@ class HarmonicForms:
         identity = np.eye(len(self.hym._degrees))
         total: Any = np.zeros((*block.tangents.shape[:2], len(self), len(identity)), complex)
         for part in self._solved:
-            gauged, fit = part.forms.gauged(block), part.forms.fit
-            forms = fit.at(gauged) if harmonic else gauged.data.forms[:, :, fit.classes]
+            gauged = part.forms.gauged(block)
+            forms = part.forms.at(gauged, harmonic)
             mixing = self._selection.coordinates[:, part.numbers]
             total = total + _mixed_vectors(forms, gauged.data.vectors, mixing, identity[list(part.positions)])
         return total

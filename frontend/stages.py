@@ -11,9 +11,7 @@ import numpy as np
 from hymkit.algebra.bundle import Bundle
 from hymkit.algebra.errors import (
     InputError,
-    SizeError,
     UndecidedStabilityError,
-    UndeterminedError,
     UnstableError,
 )
 from hymkit.algebra.manifold import CalabiYau
@@ -26,7 +24,6 @@ from hymkit.couplings import Couplings
 from hymkit.forms import HarmonicForms, Selection, SolvedSummand
 from hymkit.metric import Metric
 from hymkit.numerics.budget import Budget, Settings
-from hymkit.numerics.control_variates import Average
 from hymkit.numerics.estimate import Estimate
 from hymkit.numerics.fibres import Fibres
 from hymkit.numerics.geometry import Geometry
@@ -77,11 +74,8 @@ class Stages:
         ]
 
     @cached_property
-    def _residues(self) -> np.ndarray | None:
-        try:
-            return lower_residues(self.require_bundle())
-        except (SizeError, UndeterminedError):
-            return None
+    def _residues(self) -> np.ndarray:
+        return lower_residues(self.require_bundle())
 
     def _require_metric(self, metric: Any, role: str) -> None:
         if not isinstance(metric, Metric):
@@ -149,44 +143,31 @@ class Stages:
             share = replace(settings, seconds=budget.left / (len(waiting) - done))
             wanted = np.flatnonzero(used[ends[n] : ends[n + 1]])
             forms = solve_harmonic(hym._fitted.summands[n], self._references[n], wanted, share)
-            solved.append(SolvedSummand(forms, self.summands[n][1], ends[n] + forms.fit.classes))
+            solved.append(SolvedSummand(forms, self.summands[n][1], ends[n] + forms.classes))
         return HarmonicForms(hym, selection, solved, settings.tol)
 
     def matter(self, forms: HarmonicForms, settings: Settings) -> MatterMetric:
         self._require_own(forms, HarmonicForms, "model.harmonic_forms")
         return integrate_matter([part.forms for part in forms._solved], settings).mixed(forms._mixing)
 
-    def _integrated(self, forms: HarmonicForms, harmonic: bool, settings: Settings) -> Average:
-        whole = (
-            self.fibres[0]
-            if len(self.fibres) == 1
-            else Fibres(self.geometry, lower_bundle(self.require_bundle()))
-        )
-        return integrate_residues(
-            forms.hym.metric._fitted, whole, partial(forms._vectors, harmonic=harmonic), settings
-        )
-
     def integrated_residues(self, forms: HarmonicForms, harmonic: bool, settings: Settings) -> Estimate:
-        require_couplings(self.require_bundle())
+        bundle = self.require_bundle()
+        require_couplings(bundle)
         self._require_own(forms, HarmonicForms, "model.harmonic_forms")
-        average = self._integrated(forms, harmonic, settings)
-        return Estimate(integral_sign(self.require_bundle()) * average.value, average.error)
+        if not len(forms):
+            return Estimate(np.zeros((0, 0, 0), complex), 0)
+        whole = self.fibres[0] if len(self.fibres) == 1 else Fibres(self.geometry, lower_bundle(bundle))
+        vectors = partial(forms._vectors, harmonic=harmonic)
+        average = integrate_residues(forms.hym.metric._fitted, whole, vectors, settings)
+        return Estimate(integral_sign(bundle) * average.value, average.error)
 
     def couplings(self, forms: HarmonicForms, settings: Settings) -> Couplings:
         require_couplings(self.require_bundle())
         self._require_own(forms, HarmonicForms, "model.harmonic_forms")
         budget = Budget(settings.seconds)
-        if self._residues is None and len(forms):
-            share = replace(settings, tol=settings.tol / 2, seconds=budget.left / 2)
-            average = self._integrated(forms, True, share)
-            residues, deviations = average.value, average.deviations
-        else:
-            exact = self._residues if len(forms) else np.zeros((forms._selection.coordinates.shape[1],) * 3)
-            residues, deviations = mixed(exact, forms._selection.coordinates), np.zeros(0)
+        residues = mixed(self._residues, forms._selection.coordinates)
         matter = self.matter(forms, replace(settings, tol=settings.tol / 3, seconds=0.9 * budget.left))
-        return Couplings(
-            forms, Normalisation(residues, deviations, matter, forms.hym.metric.volume), settings.tol
-        )
+        return Couplings(forms, Normalisation(residues, matter, forms.hym.metric.volume), settings.tol)
 
     def chain(self, kahler: Any, classes: Any, settings: Settings, start: Couplings | None) -> Couplings:
         """All stages, then again more finely for as long as the couplings miss and there is time."""
@@ -198,8 +179,7 @@ class Stages:
         known = bundle.stability(kahler)
         _require_polystable(known, undecided_too=known.verdict == "semistable")
         selection = Selection.read(bundle, classes)
-        if selection.classes:
-            _ = self._residues
+        _ = self._residues  # If algebra cannot give them, say so before the long work.
         tolerances = {"metric": 2 * settings.tol, "hym": 8 * settings.tol, "forms": settings.tol / 3}
         best: Couplings | None = None
         while True:

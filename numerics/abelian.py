@@ -19,7 +19,7 @@ from hymkit.numerics.hermitian import FormSpace
 from hymkit.numerics.ladder import Solution, climb, fits_in_memory
 from hymkit.numerics.potential import Mixture, Potential
 from hymkit.numerics.problem import Level, Problem, root_mean_square
-from hymkit.numerics.ricci_flat import KahlerMetric, fitted_forms, log_norms, usable_symmetry
+from hymkit.numerics.ricci_flat import KahlerMetric, fitted_forms, usable_symmetry
 from hymkit.numerics.small import trace
 
 
@@ -46,7 +46,7 @@ def _levels(metric: KahlerMetric, degree: np.ndarray, symmetry: Symmetry) -> Ite
         if not fits_in_memory(manifold.dimensions, twist, symmetry):
             return
         multiple, rest = metric.share(degree - twist)
-        mixture = Mixture(np.ones(1), rest, geometry.membership)
+        mixture = Mixture(np.ones(1), rest, geometry.axes)
         constants = _Constants(mixture, multiple, geometry.mean_curvature(degree, metric.kahler))
         yield Level((FormSpace(geometry, twist, symmetry),), constants)
 
@@ -102,7 +102,6 @@ def solve_abelian(
             levels=partial(_levels, metric, degree, symmetry),
             prepare=metric.unitary,
             residual=_excess_curvature,
-            log_volume=log_norms,
             measure=root_mean_square,
             multipliers=lambda _: fitted_forms(metric.solution.trials),
             reuse=4,

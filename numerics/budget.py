@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import monotonic
 
 from tqdm.auto import tqdm
@@ -25,6 +25,10 @@ class Budget:
     @property
     def left(self) -> float:
         return self.seconds - self.spent
+
+    def less(self, seconds: float) -> Budget:
+        """With an earlier deadline, and the same bar."""
+        return replace(self, seconds=self.seconds - seconds)
 
     @contextmanager
     def shown(self, name: str) -> Iterator[None]:

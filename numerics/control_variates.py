@@ -62,7 +62,7 @@ class Controls:
     def rows(self, block: Block, weights: Array) -> Array:
         """weights * Laplacians (N, functions), at a block whose data is the Kähler potential."""
         share = self._metric.share(self.space.degrees[0])
-        weight = inverse_weight(*share, self._metric.geometry.membership, block.data, block)
+        weight = inverse_weight(*share, self._metric.geometry.axes, block.data, block)
         orders = 1 + block.tangents.shape[1]
         gram = np.zeros((len(block.z), orders, orders, 1, 1), complex)
         (table,) = sensitivities(_laplacian, (gram,), weight, block._replace(weight=weights**2))

@@ -36,15 +36,12 @@ class Frame(NamedTuple):
         d = -matmul(inverse, matmul(self.rows[:, 1:], inverse))
         return jnp.concatenate([inverse, d], 1)[..., self.divided.shape[2] :]
 
-    def pulled_back(self, gram: Array) -> Jet:
-        """A metric on B, given by its table, in the frame `rows`."""
+    def inherited(self, gram: Array) -> Jet:
+        """The metric that V inherits from one on B with this table: restrict, then a Schur complement."""
         # E M E^dagger, by transposes, so that both holomorphic factors stand on the right.
         columns = transpose(self.rows)
         half = Jet.of_gram(gram).each(transpose).times_holomorphic(columns)
-        return half.dagger().times_holomorphic(columns).each(transpose)
-
-    def on_quotient(self, metric: Jet) -> Jet:
-        """The metric that V inherits from one in the frame `rows`: a Schur complement."""
+        metric = half.dagger().times_holomorphic(columns).each(transpose)
         if not self.divided.shape[2]:
             return metric
         low, high = slice(self.divided.shape[2]), slice(self.divided.shape[2], None)

@@ -16,6 +16,7 @@ from jax import Array
 
 from hymkit.bridge.evaluators import evaluator
 from hymkit.bridge.plain import ManifoldData
+from hymkit.numerics.axes import Axes
 from hymkit.numerics.device import block_size
 from hymkit.numerics.points import Points
 from hymkit.numerics.sampling import Sample, Sampler
@@ -43,14 +44,11 @@ class Geometry:
 
     def __init__(self, manifold: ManifoldData, backend: str = "jax") -> None:
         self.manifold, self.backend = manifold, backend
-        self.membership = (manifold.factor_of == np.arange(len(manifold.dimensions))[:, None]).astype(float)
+        self.sampler = Sampler(manifold)
+        self.axes = Axes.of(manifold, self.sampler.equations.frame)
         self.equations = evaluator(manifold.equations, backend)
         self.frames = jax.jit(self._frames)
         self._split = jax.jit(self._blocks)
-
-    @cached_property
-    def sampler(self) -> Sampler:
-        return Sampler(self.manifold)
 
     @cached_property
     def rough_omega_volume(self) -> float:
@@ -76,10 +74,11 @@ class Geometry:
 
     def _frames(self, z: Array) -> tuple[Array, Array]:
         gradients = self.equations(z, jnp.eye(z.shape[1], dtype=z.dtype))[:, 1:]
-        return tangent_frames(z, jnp.swapaxes(gradients, 1, 2), jnp.asarray(self.membership))
+        return tangent_frames(z, jnp.swapaxes(gradients, 1, 2), jnp.asarray(self.axes.membership))
 
     def _blocks(self, sample: Sample, scale: float, offset: int) -> list[Block]:
-        whole = Block(sample.z, *self._frames(sample.z), sample.mass / scale, sample.cluster + offset)
+        z = sample.z / self.axes.lengths(sample.z)[:, self.manifold.factor_of]
+        whole = Block(z, *self._frames(z), sample.mass / scale, sample.cluster + offset)
         size = block_size()
         return [
             jax.tree.map(lambda array, first=first: array[first : first + size], whole)

@@ -1,10 +1,10 @@
-"""Harmonic forms by linear least squares on dbar^dagger eta = 0, one factorisation for each sector."""
+"""Harmonic forms, by linear least squares on dbar^dagger eta = 0 with ever larger corrections."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from itertools import chain, pairwise
 
 import jax
 import jax.numpy as jnp
@@ -12,207 +12,181 @@ import numpy as np
 from jax import Array
 
 from hymkit.numerics.budget import Budget, Settings
-from hymkit.numerics.corrections import Corrections
+from hymkit.numerics.corrections import Sections
 from hymkit.numerics.degrees import twists
 from hymkit.numerics.device import on_cpu
+from hymkit.numerics.full_corrections import FullCorrections
 from hymkit.numerics.geometry import Block, Pool
 from hymkit.numerics.groups import phases_only, trivial
 from hymkit.numerics.hym import SummandMetric
 from hymkit.numerics.monomials import monomial_count
-from hymkit.numerics.normal_equations import NormalEquations
+from hymkit.numerics.normal_equations import most_unknowns
 from hymkit.numerics.reference_forms import ReferenceForms
+from hymkit.numerics.sector_corrections import SectorCorrections, sector_pairs
+from hymkit.numerics.small import matrix_power
+from hymkit.numerics.stochastic import plan_for
 
 _CHECK_POINTS = 2048
 
 
-def _most_unknowns() -> int:
-    return 9000 if on_cpu() else 24000
-
-
-@jax.jit
-def _corrected(reference: Array, exact: Array, classes: Array, slots: Array) -> Array:
-    return reference[:, :, classes] + exact[:, :, slots]
-
-
 @jax.jit
 def overlaps(forms: Array, weight: Array) -> Array:
-    """sum over points of weight * eta_a conj(eta_b), for forms (N, m, classes, rank) in unitary frames."""
+    """The sum over points of weight * eta_a conj(eta_b), for forms (N, m, classes, rank) in unitary frames."""
     rows = jnp.moveaxis(forms * jnp.sqrt(weight)[:, None, None, None], 2, 0).reshape(forms.shape[2], -1)
     return rows @ rows.conj().T
 
 
-@dataclass(frozen=True)
-class Fit:
-    """Corrected forms for the basis classes numbered `classes`, which sit at `slots` of the coefficients.
-
-    `residuals` (classes,) is <|dbar^dagger eta|^2> on unseen points, and `excess` (classes, classes)
-    estimates by how much <eta_a conj eta_b> lies above the true matter metric.
-    """
-
-    corrections: Corrections | None
-    coefficients: np.ndarray
-    classes: np.ndarray
-    slots: np.ndarray
-    residuals: np.ndarray
-    excess: np.ndarray
-
-    @cached_property
-    def _on_device(self) -> Array:
-        return jnp.asarray(self.coefficients)
-
-    def at(self, block: Block) -> Array:
-        """eta (N, m, classes, rank), at a block whose data is a `Gauge`."""
-        if self.corrections is None:
-            return block.data.forms[:, :, self.classes]
-        exact = self.corrections.exact_forms(self._on_device, block)
-        return _corrected(block.data.forms, exact, self.classes, self.slots)
+@jax.jit
+def _corrected(reference: Array, classes: Array, exact: Array) -> Array:
+    return reference[:, :, classes] + exact
 
 
 @dataclass(frozen=True)
 class SummandForms:
-    """The harmonic forms of one summand: whole sectors of its basis of classes."""
+    """The harmonic forms of the basis classes numbered `classes`, which fill whole `sectors`.
+
+    `excess` (classes, classes) estimates by how much <eta_a conj eta_b> lies above the matter metric, and
+    `relative_excess` is its largest diagonal entry on orthonormal forms.
+    """
 
     metric: SummandMetric
     reference: ReferenceForms
-    fit: Fit
+    classes: np.ndarray
     sectors: np.ndarray
+    corrections: SectorCorrections | FullCorrections | None
+    excess: np.ndarray
     relative_excess: float
 
     def gauged(self, block: Block) -> Block:
         """From a block whose data is the Kähler potential."""
-        return self.reference.gauge(block, self.metric.at(block))
+        return self.reference.gauge(block, self.metric)
+
+    def at(self, gauged: Block, harmonic: bool = True) -> Array:
+        """eta (N, m, classes, rank), or the reference forms."""
+        return _forms(self.corrections if harmonic else None, self.classes, gauged)
 
 
-def _targets(block: Block, classes: np.ndarray) -> np.ndarray:
-    """-sqrt(weight) * the reference forms' divergences, (N * rank, classes)."""
-    divergences = (
-        np.asarray(block.data.divergences)[:, classes] * np.sqrt(np.asarray(block.weight))[:, None, None]
-    )
-    return -divergences.swapaxes(1, 2).reshape(-1, len(classes))
+def _forms(
+    corrections: SectorCorrections | FullCorrections | None, classes: np.ndarray, block: Block
+) -> Array:
+    return _corrected(block.data.forms, classes, corrections.exact_forms(block) if corrections else 0.0)
 
 
-def _solved(
-    corrections: Corrections, members: list[np.ndarray], train: Pool, rank: int, budget: Budget
-) -> np.ndarray:
-    """The coefficients, or none if time runs out well before the end."""
-    coefficients = np.zeros((*corrections.used.shape, max(map(len, members))), complex)
-    points = (4 * corrections.unknowns + 1000) // rank
-    # One sector needs each block's monomials once, and many sectors share them.
-    designs = [corrections.designs(block) for block in train.take(points.max())] if len(members) > 1 else None
-    for sector, classes in enumerate(members):
-        used = corrections.used[sector].reshape(-1)
-        kept = used if on_cpu() else np.ones_like(used)
-        if not used.any():
-            continue
-        system = NormalEquations()
-        for number, block in enumerate(train.take(points[sector])):
-            design = (designs[number] if designs else corrections.designs(block))(sector)
-            system.add(design if kept.all() else np.compress(kept, design, 1), _targets(block, classes))
-            budget.report()
-        damping = 1e-10
-        while not np.isfinite(solution := system.solve(damping)).all() and damping < 1:
-            damping *= 1000
-        coefficients[sector].reshape(len(used), -1)[kept, : len(classes)] = solution
-    return coefficients
+@dataclass(frozen=True)
+class _Check:
+    """One fit on the unseen points: its forms there, and the Gram matrices of them and their codifferentials."""
+
+    forms: np.ndarray
+    sizes: np.ndarray
+    residuals: np.ndarray
 
 
-def _residuals(
-    corrections: Corrections, coefficients: np.ndarray, members: list[np.ndarray], blocks: list[Block]
-) -> np.ndarray:
-    totals = [np.zeros(len(classes)) for classes in members]
-    for block in blocks:
-        designs = corrections.designs(block)
-        for sector, classes in enumerate(members):
-            image = _image(designs(sector), coefficients[sector])
-            totals[sector] += (abs(np.asarray(image)[:, : len(classes)] - _targets(block, classes)) ** 2).sum(
-                0
-            )
-    return np.concatenate(totals) / _mass(blocks)
+class _Judge:
+    """Measures fits on unseen points, and estimates their excess from how they change."""
 
+    def __init__(self, blocks: list[Block], classes: np.ndarray, sectors: np.ndarray) -> None:
+        self._blocks, self._classes = blocks, classes
+        weights = np.concatenate([block.weight for block in blocks])
+        self._weights, self._related = weights / weights.sum(), sectors[:, None] == sectors
+        self.history = [self.check(None)]
 
-@jax.jit
-def _image(design: Array, coefficients: Array) -> Array:
-    return design @ coefficients.reshape(design.shape[1], -1)
+    def _gram(self, forms: np.ndarray) -> np.ndarray:
+        return np.asarray(overlaps(forms, self._weights)) * self._related
 
+    def check(self, corrections: SectorCorrections | FullCorrections | None) -> _Check:
+        forms = np.concatenate([_forms(corrections, self._classes, block) for block in self._blocks])
+        divergences = np.concatenate([np.asarray(b.data.divergences)[:, self._classes] for b in self._blocks])
+        if corrections:
+            divergences += np.concatenate([corrections.divergences(block) for block in self._blocks])
+        return _Check(forms, self._gram(forms), self._gram(divergences[:, None]))
 
-def _mass(blocks: list[Block]) -> float:
-    return float(sum(np.sum(np.asarray(block.weight)) for block in blocks))
+    def accept(self, new: _Check) -> np.ndarray | None:
+        """The excess of a fit that beats all before it.
 
+        The excess is the square of the error in eta, and is taken to fall like the residual's square.
+        """
+        inverse = matrix_power(new.sizes, -1)
 
-def _mean_overlaps(forms: list[np.ndarray], blocks: list[Block]) -> np.ndarray:
-    parts = [np.asarray(overlaps(form, block.weight)) for form, block in zip(forms, blocks, strict=True)]
-    return np.sum(parts, 0) / _mass(blocks)
+        def by_sector(check: _Check) -> np.ndarray:
+            return self._related @ np.diagonal(inverse @ check.residuals).real + 1e-300
+
+        if not by_sector(new).sum() < by_sector(self.history[-1]).sum():
+            return None
+        worse = [old for old in self.history if by_sector(old).sum() > 2 * by_sector(new).sum()]
+        older = worse[-1] if worse else self.history[0]
+        ratio = np.minimum(by_sector(new) / by_sector(older), 0.8)
+        self.history.append(new)
+        return self._gram(older.forms - new.forms) * (ratio / (1 - ratio))[:, None]
 
 
 def solve_harmonic(
     hym: SummandMetric, reference: ReferenceForms, wanted: np.ndarray, settings: Settings
 ) -> SummandForms:
-    """Solve for the sectors of the `wanted` classes, until each G_aa is within `tol` of its limit."""
+    """Solve for the sectors of the `wanted` classes, until the relative excess meets the tolerance."""
     budget, metric, bundle = Budget(settings.seconds), hym.lines.metric, hym.fibres.bundle
-    manifold = metric.geometry.manifold
     symmetry = phases_only(bundle.symmetry) if settings.symmetry else trivial(bundle.symmetry)
     sectors = reference.sectors * settings.symmetry
     members = [np.flatnonzero(sectors == sector) for sector in np.unique(sectors[wanted])]
-    charges = reference.classes.charges[[classes[0] for classes in members], : len(symmetry.orders)]
-    classes, most = np.concatenate(members), max(map(len, members))
-    slots = np.concatenate([number * most + np.arange(len(found)) for number, found in enumerate(members)])
-    related = sectors[classes][:, None] == sectors[classes]
+    charges = reference.classes.charges[[found[0] for found in members], : len(symmetry.orders)]
+    classes, sector_count = np.concatenate(members), np.prod(symmetry.orders, dtype=float)
+    dimensions = metric.geometry.manifold.dimensions
 
-    def prepare(block: Block) -> Block:
-        block = metric.unitary(block)
-        return reference.gauge(block, hym.at(block))
-
-    def levels() -> Iterator[Corrections]:
-        offsets, unknowns = np.vstack([-bundle.degrees, 0 * bundle.degrees[0]]), 10
-        for twist in twists(manifold, symmetry, metric.direction, offsets):
-            left, right = (monomial_count(manifold.dimensions, k) for k in (twist - bundle.degrees, twist))
-            if left > 30_000 or left * right > 2 * _most_unknowns() * np.prod(symmetry.orders, dtype=float):
+    def levels() -> Iterator[tuple[np.ndarray, float]]:
+        """Twists, each with its number of products."""
+        offsets, smaller = np.vstack([-bundle.degrees, 0 * bundle.degrees[0]]), 10 * sector_count
+        for twist in twists(metric.geometry.manifold, symmetry, metric.direction, offsets):
+            left, right = (monomial_count(dimensions, k) for k in (twist - bundle.degrees, twist))
+            too_full = left * right * len(classes) > (2e7 if on_cpu() else 2e8)
+            if max(left, right) > 30_000 or (too_full and left * right > most_unknowns() * sector_count):
                 return
-            level = Corrections(metric, bundle.degrees, twist, symmetry, charges)
-            if level.used[0].size > _most_unknowns():
-                return
-            if level.unknowns.max() >= 1.6 * unknowns:
-                unknowns = level.unknowns.max()
-                yield level
+            if left * right >= 1.6 * smaller:
+                smaller = left * right
+                yield twist, smaller
 
     with budget.shown("harmonic forms"):
         train, check = (
-            Pool(metric.geometry.stream(settings.seed, f"forms {u}"), prepare) for u in ("train", "check")
+            Pool(
+                metric.geometry.stream(settings.seed, f"forms {use}"),
+                lambda b: reference.gauge(metric.unitary(b), hym),
+            )
+            for use in ("train", "check")
         )
-        unseen = check.take(_CHECK_POINTS)
-        residuals = np.sum([(abs(_targets(block, classes)) ** 2).sum(0) for block in unseen], 0) / _mass(
-            unseen
-        )
-        fit = Fit(None, np.zeros(0), classes, slots, residuals, np.zeros(related.shape))
-        history = [(fit, [np.asarray(fit.at(block)) for block in unseen])]
-        sizes = _mean_overlaps(history[0][1], unseen) * related
-        # With no correction at all, all that is known is that G lies between zero and its trial value.
-        fit, relative, seconds_per_work = replace(fit, excess=sizes / 2), 0.5, 0.0
-        for corrections in levels():
-            began, unknowns = budget.spent, corrections.unknowns.astype(float)
-            work = ((unknowns + 400) ** 2 * (unknowns + 1500)).sum()
-            if relative <= settings.tol or (len(history) > 1 and seconds_per_work * work > budget.left):
+        judge = _Judge(check.take(_CHECK_POINTS), classes, sectors[classes])
+        # With no correction, G is known only to lie between zero and its trial value. But the codifferential
+        # of an excess is at least the first eigenvalue times it, so a form that has none needs no correction.
+        first = judge.history[0]
+        harmonic = np.trace(np.linalg.solve(first.sizes, first.residuals)).real < 1e-20
+        best: SectorCorrections | FullCorrections | None = None
+        excess, relative = (0 * first.sizes, 0.0) if harmonic else (first.sizes / 2, 0.5)
+        seconds_per_work, closing = 0.0, 0.0
+        for level, following in pairwise(chain(levels(), [None])):
+            if level is None or relative <= settings.tol or (best and budget.left < 2 * closing):
                 break
-            coefficients = _solved(corrections, members, train, bundle.rank, budget)
-            residuals = _residuals(corrections, coefficients, members, unseen)
-            candidate = Fit(corrections, coefficients, classes, slots, residuals, fit.excess)
-            forms = [np.asarray(candidate.at(block)) for block in unseen]
-            sizes = _mean_overlaps(forms, unseen) * related
-            scale = 1 / sizes.diagonal().real
-            if residuals @ scale < fit.residuals @ scale:
-                # The excess of G is the square of the error in eta, taken to fall like the residual's square.
-                worse = [
-                    old for old in history if old[0].residuals @ scale > 2 * residuals @ scale
-                ] or history[:1]
-                older, older_forms = worse[-1]
-                change = (
-                    _mean_overlaps([a - b for a, b in zip(older_forms, forms, strict=True)], unseen) * related
+            began, sections = budget.spent, Sections(metric, bundle.degrees, level[0])
+            corrections: SectorCorrections | FullCorrections
+            if level[1] <= most_unknowns() * sector_count:
+                pairs = sector_pairs(sections, symmetry, charges)
+                work = sum((len(found) + 500.0) ** 2 * (len(found) + 3000) for found in pairs)
+                if best and seconds_per_work * work > budget.left - closing:
+                    break
+                corrections = SectorCorrections(sections, pairs, members)
+                corrections.solve(train, budget)
+                seconds_per_work = (budget.spent - began) / work
+            else:
+                corrections = FullCorrections(sections, classes)
+                plan = plan_for(level[1] / bundle.rank, following and (following[1] / level[1]) ** 2)
+                corrections.solve(
+                    train, matrix_power(judge.history[-1].sizes, -0.5), plan, budget.less(3 * closing)
                 )
-                ratio = np.minimum(residuals / np.maximum(older.residuals, 1e-300), 0.8)
-                factor = np.sqrt(ratio / (1 - ratio))
-                fit = replace(candidate, excess=change * np.outer(factor, factor))
-                relative = float((fit.excess.diagonal().real * scale).max())
-                history.append((fit, forms))
+            began = budget.spent
+            estimate = judge.accept(judge.check(corrections))
+            if estimate is not None:
+                white = matrix_power(judge.history[-1].sizes, -0.5)
+                best, excess, relative = (
+                    corrections,
+                    estimate,
+                    float(np.diagonal(white @ estimate @ white).real.max()),
+                )
                 budget.report(f"error {relative:.1e}")
-            seconds_per_work = (budget.spent - began) / work
-    return SummandForms(hym, reference, fit, sectors[classes], relative)
+            closing = budget.spent - began
+    return SummandForms(hym, reference, classes, sectors[classes], best, excess, relative)

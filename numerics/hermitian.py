@@ -120,10 +120,14 @@ class FormSpace:
         return Form(self, matrix)
 
     @cached_property
-    def evaluator(self) -> Evaluator:
+    def _evaluator(self) -> Evaluator:
         scale = self.monomials.scale.astype(complex)
         sections = Polynomials(self.layout, self._slot, self.monomials.exponents, scale)
         return evaluator(sections, self.geometry.backend)
+
+    def sections(self, z: Array, tangents: Array) -> Array:
+        """Their jets (N, 1 + m, *layout)."""
+        return self._evaluator(*self.geometry.axes.adapted(z, tangents))
 
     @cached_property
     def gram(self) -> Callable[[Array, Array, Array], Array]:
@@ -133,7 +137,7 @@ class FormSpace:
 
         def table(matrix: Array, z: Array, tangents: Array) -> Array:
             real = kernels.real_matrix(matrix, self.layout)
-            return in_slices(lambda *point: kernels.gram(real, self.evaluator(*point)), size, z, tangents)
+            return in_slices(lambda *point: kernels.gram(real, self.sections(*point)), size, z, tangents)
 
         return jax.jit(table)
 
@@ -152,7 +156,7 @@ class FormSpace:
 
         def rows(runs: kernels.Runs, *arrays: Array) -> Array:
             return in_slices(
-                lambda z, e, w: kernels.jacobian(count, runs, self.evaluator(z, e), w), size, *arrays
+                lambda z, e, w: kernels.jacobian(count, runs, self.sections(z, e), w), size, *arrays
             )
 
         return partial(jax.jit(rows), jax.device_put(runs))

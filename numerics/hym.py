@@ -29,22 +29,20 @@ _FINAL_POINTS = 8192
 
 
 class FibreMetric(NamedTuple):
-    """The HYM metric in a frame: on its `rows`, and on V, the quotient."""
+    """The HYM metric of V in a frame."""
 
     frame: Frame
-    on_rows: Jet
-    on_quotient: Jet
+    jet: Jet
 
 
 @jax.jit
 def _normalised(gram: Array, frame: Frame, potential: Potential) -> FibreMetric:
     """Rescale so that the holomorphic volume form has the length exp(potential / 2)."""
-    on_rows = frame.pulled_back(gram)
-    on_quotient = frame.on_quotient(on_rows)
+    metric = frame.inherited(gram)
     volume = Jet.holomorphic(frame.log_volume[..., None, None])
-    excess = on_quotient.log_det().plus(potential.jet()).plus(volume.plus(volume.dagger()), -1.0)
+    excess = metric.log_det().plus(potential.jet()).plus(volume.plus(volume.dagger()), -1.0)
     scale = excess.each(lambda part: -part / frame.quotient.shape[2]).exp()
-    return FibreMetric(frame, on_rows.scaled(scale), on_quotient.scaled(scale))
+    return FibreMetric(frame, metric.scaled(scale))
 
 
 curvature = jax.jit(Jet.curvature)
@@ -89,7 +87,7 @@ class BundleMetric:
     def eigenvalues(self, block: Block) -> list[np.ndarray]:
         """Of Lambda F on each summand, (N, rank) in falling order."""
         block = self.metric.unitary(block)
-        matrices = [np.asarray(curvature(summand.at(block).on_quotient)) for summand in self.summands]
+        matrices = [np.asarray(curvature(summand.at(block).jet)) for summand in self.summands]
         return [np.linalg.eigvalsh(matrix)[:, ::-1] for matrix in matrices]
 
     @cached_property

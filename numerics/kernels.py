@@ -96,3 +96,24 @@ def jacobian(parameters: int, runs: Runs, jets: Array, sensitivities: Array) -> 
     if len(sums) > parameters:
         sums = jax.ops.segment_sum(sums, runs.parameter, parameters, indices_are_sorted=True)
     return sums.transpose(2, 1, 0)
+
+
+def product(a: Array, b: Array) -> Array:
+    """a @ b for large complex matrices, as one real product."""
+    both = jnp.concatenate([_as_real(b), _as_real(1j * b)], -2)
+    real, imaginary = jnp.split(_as_real(a) @ both, 2, -1)
+    return jax.lax.complex(real, imaginary)
+
+
+def real_coefficients(coefficients: Array) -> Array:
+    """c (classes, left, right) as it acts on real rows, (2 right, classes, 2 left)."""
+    turned = coefficients.transpose(2, 0, 1)
+    return jnp.concatenate([_as_real(turned), _as_real(1j * turned)])
+
+
+def bilinear(real: Array, right: Array, left: Array) -> Array:
+    """The sum over nu of left_nu c right_nu, (N, classes, k), for left (N, nu, k, left) and right (N, nu, right)."""
+    images = _as_real(right).reshape(-1, len(real)) @ real.reshape(len(real), -1)
+    images = images.reshape(*right.shape[:2], real.shape[1], 1, -1)
+    both = jnp.concatenate([_as_real(left.conj()), _as_real(1j * left.conj())], 2)
+    return jax.lax.complex(*jnp.split((images * both[:, :, None]).sum((1, -1)), 2, -1))

@@ -76,6 +76,12 @@ def _work(problem: Problem, level: Level) -> float:
     return points_needed(problem, parameters) * (entries + parameters**2 / 60 + 2e4)
 
 
+def _suits_whole_jacobian(level: Level) -> bool:
+    """Tying entries together shrinks the Jacobian, but does little for the matrix-free solver."""
+    tied = sum(space.entry_count for space in level.spaces) >= 8 * level.parameter_count
+    return level.parameter_count <= most_unknowns() * (2 if tied else 0.5)
+
+
 def climb(problem: Problem, settings: Settings, start: Solution | None = None) -> Solution:
     """Solve the problem to the tolerance, or as well as the budget allows, going on from `start` if given."""
     budget = Budget(settings.seconds)
@@ -106,14 +112,14 @@ def climb(problem: Problem, settings: Settings, start: Solution | None = None) -
             multipliers = problem.multipliers(trials)
             pairs = zip(trials[-1].forms, level.spaces, strict=True)
             trial = Trial(level, tuple(form.lifted(space, multipliers) for form, space in pairs))
-            allowed = Budget(budget.seconds - closing, budget.started, budget._bar)
+            allowed = budget.less(closing)
             work = _work(problem, level)
-            if level.parameter_count <= most_unknowns() and rate * work < 1.5 * allowed.left:
+            if _suits_whole_jacobian(level) and rate * work < 1.5 * allowed.left:
                 blocks = train.take(points_needed(problem, level.parameter_count))
                 trial = gauss_newton(problem, trial, blocks, allowed)
                 rate = (budget.spent - began) / work
             else:
-                trial = descend(problem, trial, train, allowed, following, settings.tol)
+                trial = descend(problem, trial, train, allowed, following)
             began = budget.spent
             trial = _measured(problem, trial, unseen)
             closing = (budget.spent - began) * (1 + _FINAL_POINTS / _CHECK_POINTS)

@@ -19,15 +19,9 @@ from hymkit.numerics.groups import trivial
 from hymkit.numerics.harmonic import SummandForms, overlaps
 from hymkit.numerics.ladder import Solution
 from hymkit.numerics.ricci_flat import potential_of
-from hymkit.numerics.small import dagger, matmul, squared, whiten
+from hymkit.numerics.small import dagger, matmul, matrix_power, squared, whiten
 
 _TRUNCATION_POINTS = 4096
-
-
-def matrix_power(hermitian: np.ndarray, power: float) -> np.ndarray:
-    """Of positive matrices."""
-    sizes, vectors = np.linalg.eigh(hermitian)
-    return (vectors * sizes[..., None, :] ** power) @ np.swapaxes(vectors, -1, -2).conj()
 
 
 @dataclass(frozen=True)
@@ -81,8 +75,8 @@ def _coarser_values(forms: SummandForms, blocks: list[Block]) -> list[np.ndarray
     averages = Average(), Average(), Average()
     for block in blocks:
         gauged, weights = forms.gauged(block), volume_weights(block)
-        values = forms.fit.at(gauged)
-        fibre_metric = forms.metric.at(block, coarser=True).on_quotient.value
+        values = forms.at(gauged)
+        fibre_metric = forms.metric.at(block, coarser=True).jet.value
         variants = (
             (values, weights),
             _under_metric(values, weights, potential_of(coarser, block.z, block.tangents).hessian),
@@ -131,7 +125,7 @@ def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterM
     random = np.random.default_rng([settings.seed, number])
 
     def integrand(block: Block) -> Array:
-        return _products(forms.fit.at(forms.gauged(block)), block.omega, left, right)
+        return _products(forms.at(forms.gauged(block)), block.omega, left, right)
 
     def as_matrix(flat: np.ndarray) -> np.ndarray:
         matrix = np.zeros((*flat.shape[:-1], *related.shape), complex)
@@ -158,7 +152,7 @@ def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterM
     value, sampled = as_matrix(average.value), average.draws(random)
     root, white = matrix_power(value, 0.5), matrix_power(value, -0.5)
     errors = {"sampling": white @ as_matrix(sampled) @ white}
-    errors["forms"] = np.multiply.outer(_unit_normals(random), white @ forms.fit.excess @ white)
+    errors["forms"] = np.multiply.outer(_unit_normals(random), white @ forms.excess @ white)
     hym_floor = max(map(_floor, [hym.solution, *hym.lines.solutions.values()]))
     stages = (
         ("metric", metric.solution.coarser[1], _floor(metric.solution)),

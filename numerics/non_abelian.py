@@ -35,7 +35,7 @@ def _levels(metric: KahlerMetric, degrees: np.ndarray, symmetry: Symmetry) -> It
 
 
 def _metric(grams: tuple[Array, ...], block: Block) -> Jet:
-    return block.data.on_quotient(block.data.pulled_back(grams[0]))
+    return block.data.inherited(grams[0])
 
 
 def _trace_free_entries(hermitian: Array) -> Array:
@@ -56,10 +56,6 @@ def shape_change(grams: tuple[Array, ...], constants: object, block: Block) -> A
     return _trace_free_entries(matmul(matmul(white, value), dagger(white)))
 
 
-def _log_volume(grams: tuple[Array, ...], constants: object, block: Block) -> Array:
-    return whiten(_metric(grams, block).value[:, 0])[1]
-
-
 def non_abelian_problem(metric: KahlerMetric, fibres: Fibres, symmetric: bool) -> Problem:
     bundle = fibres.bundle
     symmetry = usable_symmetry(bundle.symmetry, metric.geometry, metric.kahler, symmetric)
@@ -74,7 +70,6 @@ def non_abelian_problem(metric: KahlerMetric, fibres: Fibres, symmetric: bool) -
         levels=partial(_levels, metric, bundle.degrees, symmetry),
         prepare=prepare,
         residual=_trace_free_curvature,
-        log_volume=_log_volume,
         measure=root_mean_square,
         # A scalar factor leaves the residual as it is, but this one suits the sections to the manifold.
         multipliers=lambda _: fitted_forms(metric.solution.trials[:2])[:1],

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.numerics.axes import Axes
 from hymkit.numerics.jets import Jet
 from hymkit.numerics.small import dagger, matmul, squared, trace
 
@@ -27,10 +28,9 @@ class Potential(NamedTuple):
         return cls(jnp.log(size), table[:, 1:, 0], table[:, 1:, 1:] - table[:, 1:, :1] * table[:, :1, 1:])
 
     @classmethod
-    def fubini_study(
-        cls, weights: Array, membership: Array | np.ndarray, z: Array, tangents: Array
-    ) -> Potential:
-        """sum_i weights[i] log |z_i|^2; membership (factors, coordinates) marks each factor's coordinates."""
+    def fubini_study(cls, weights: Array, axes: Axes, z: Array, tangents: Array) -> Potential:
+        """sum_i weights[i] log |z_i|^2, in the adapted coordinates."""
+        (z, tangents), membership = axes.adapted(z, tangents), axes.membership
         sizes = (squared(z)[:, None] * membership).sum(-1)
         d = ((tangents * z.conj()[:, None])[:, :, None] * membership).sum(-1) / sizes[:, None]
         spread = ((weights / sizes)[:, :, None] * membership).sum(1)
@@ -51,14 +51,14 @@ class Potential(NamedTuple):
 
 
 class Mixture(NamedTuple):
-    """The coefficients c (forms,) and b (factors,) of a potential, and the factors' membership."""
+    """The coefficients c (forms,) and b (factors,) of a potential."""
 
     logarithms: np.ndarray
     fubini_study: np.ndarray
-    membership: np.ndarray
+    axes: Axes
 
     def potential(self, grams: tuple[Array, ...], z: Array, tangents: Array) -> Potential:
-        total = Potential.fubini_study(jnp.asarray(self.fubini_study), self.membership, z, tangents)
+        total = Potential.fubini_study(jnp.asarray(self.fubini_study), self.axes, z, tangents)
         for number, gram in enumerate(grams):
             total = total.plus(Potential.logarithm(gram), self.logarithms[number])
         return total

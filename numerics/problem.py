@@ -54,8 +54,7 @@ class Trial:
 class Problem:
     """Make `residual` (N, equations) vanish; if `centred`, only make it constant.
 
-    `log_volume` (N,) is the log determinant of the fibre metrics that the forms make: its gradient is the
-    Gram matrix of the sections, which preconditions the matrix-free solver. `measure` turns the residuals at
+    `measure` turns the residuals at
     some points into the error that users see. A form is raised to the next level by `multipliers`, which
     is given all trials so far. `reuse` is how often a prepared point is worth using.
     """
@@ -65,7 +64,6 @@ class Problem:
     levels: Callable[[], Iterator[Level]]
     prepare: Callable[[Block], Block]
     residual: Pointwise
-    log_volume: Pointwise
     measure: Callable[[np.ndarray, Points], Estimate]
     multipliers: Callable[[list[Trial]], tuple[Form, ...]]
     equations: int = 1

@@ -13,7 +13,7 @@ from hymkit.bridge.evaluators import evaluator
 from hymkit.bridge.plain import ClassData, MonadMaps
 from hymkit.numerics.fibres import Fibres
 from hymkit.numerics.geometry import Block
-from hymkit.numerics.hym import FibreMetric
+from hymkit.numerics.hym import FibreMetric, SummandMetric
 from hymkit.numerics.jets import Jet
 from hymkit.numerics.potential import Potential
 from hymkit.numerics.small import dagger, matmul, squared, transpose, whiten
@@ -23,7 +23,7 @@ class Gauge(NamedTuple):
     """A unitary frame of V at each point, and the reference forms in it.
 
     `white` (N, rank, rank) makes the frame from the holomorphic one, and `vectors` (N, rank, rank B) are its
-    rows in B. `raising` (rank B x rank) takes a conjugate covector of B to V through the HYM metric, and
+    rows in B. `raising` (rank B x rank) takes a conjugate covector of B to a vector, and projects it on V, and
     `connection` (N, m, rank, rank) is dH H^-1. `forms` is (N, m, classes, rank), and `divergences`
     (N, classes, rank) is minus their codifferential.
     """
@@ -38,28 +38,31 @@ class Gauge(NamedTuple):
 
 
 class ReferenceForms:
-    """Evaluates b + dbar(beta c), where beta is the Fubini-Study pseudo-inverse of f."""
+    """Evaluates b + dbar(beta c), where beta is the pseudo-inverse of f in a nearly harmonic metric on B."""
 
     def __init__(self, fibres: Fibres, classes: ClassData) -> None:
         self.fibres, self.classes = fibres, classes
         self._forms = evaluator(classes.forms, fibres.geometry.backend)
         self._potentials = evaluator(classes.potentials, fibres.geometry.backend)
-        self.gauge = jax.jit(self._gauge)
+        self._compiled = jax.jit(self._gauge)
 
-    def _splitting(self, f: Array, z: Array, tangents: Array) -> Jet:
-        """The rows beta (rank C x rank B) with beta f^T = 1."""
-        membership = self.fibres.geometry.membership
+    def gauge(self, block: Block, hym: SummandMetric) -> Block:
+        """The block with a `Gauge` as its data, from one with the Kähler potential."""
+        shares = zip(*map(hym.lines.metric.share, self.fibres.bundle.degrees), strict=True)
+        return self._compiled(block, hym.at(block), tuple(map(np.array, shares)))
+
+    def _log_sizes(self, block: Block, shares: tuple[Array, Array]) -> Jet:
+        """The potentials K_b of the summands of B, as a row; exp(-K_b) is a nearly harmonic metric."""
+        axes = self.fibres.geometry.axes
         logs = [
-            Potential.fubini_study(jnp.asarray(degree, float), membership, z, tangents).jet()
-            for degree in self.fibres.bundle.degrees
+            Potential.fubini_study(rest, axes, block.z, block.tangents).plus(block.data, multiple).jet()
+            for multiple, rest in zip(*shares, strict=True)
         ]
-        inverse_metric = jax.tree.map(lambda *parts: jnp.concatenate(parts, -1), *logs).exp()
-        adjoint = Jet.holomorphic(f).dagger().scaled(inverse_metric)
-        return adjoint.times_holomorphic(f).inverse().times(adjoint)
+        return jax.tree.map(lambda *parts: jnp.concatenate(parts, -1), *logs)
 
-    def _primitive(self, z: Array, tangents: Array) -> Jet:
+    def _primitive(self, z: Array, tangents: Array, log_sizes: Jet) -> Jet:
         """A jet (classes x rank B) whose dbar is the reference form. Only its dbar and laplacian hold."""
-        membership = self.fibres.geometry.membership
+        membership = self.fibres.geometry.axes.membership
         reciprocal = 1 / (squared(z)[:, None] * membership).sum(-1)
         d_size = ((tangents * z.conj()[:, None])[:, :, None] * membership).sum(-1)
         variables = jnp.concatenate([z, z.conj(), reciprocal], -1)
@@ -79,16 +82,19 @@ class ReferenceForms:
         f = transpose(self.fibres.f(z, tangents))
         image, table = primitive.times_holomorphic(f), self._potentials(variables, directions)
         potential = Jet(table[:, :1], table[:, 1:], -image.dbar, -image.laplacian)
-        return primitive.plus(potential.times(self._splitting(f, z, tangents)))
+        adjoint = Jet.holomorphic(f).dagger().scaled(log_sizes.exp())
+        return primitive.plus(potential.times(adjoint.times_holomorphic(f).inverse().times(adjoint)))
 
-    def _gauge(self, block: Block, metric: FibreMetric) -> Block:
-        frame, fibre = metric.frame, metric.on_quotient
+    def _gauge(self, block: Block, metric: FibreMetric, shares: tuple[Array, Array]) -> Block:
+        frame, fibre = metric.frame, metric.jet
         white = whiten(fibre.value)[0]
         to_unitary = matmul(fibre.value, dagger(white))
         connection = matmul(matmul(white, fibre.d), dagger(white))
-        raising = Jet.holomorphic(frame.rows).dagger().times(metric.on_rows.inverse())
+        log_sizes, rows = self._log_sizes(block, shares), Jet.holomorphic(frame.rows)
+        restricted = rows.scaled(log_sizes.each(jnp.negative).exp()).times(rows.dagger())
+        raising = rows.dagger().times(restricted.inverse())
         raising = raising.each(lambda part: matmul(part[..., frame.divided.shape[2] :], to_unitary))
-        primitive = self._primitive(block.z, block.tangents)
+        primitive = self._primitive(block.z, block.tangents, log_sizes)
         primitive = primitive.times_holomorphic(matmul(frame.components(), to_unitary))
         divergences = primitive.laplacian[:, 0] + matmul(primitive.dbar, connection).sum(1)
         vectors = matmul(white[:, 0], frame.quotient[:, 0])

@@ -47,17 +47,13 @@ def _levels(geometry: Geometry, kahler: np.ndarray, symmetry: Symmetry) -> Itera
         coefficients = np.array([min(t[k > 0] / k[k > 0]) for t, k in zip(parts, degrees, strict=True)])
         rest = np.maximum(kahler - coefficients @ np.array(degrees), 0)
         spaces = tuple(FormSpace(geometry, k, symmetry) for k in degrees)
-        yield Level(spaces, Mixture(coefficients, rest, geometry.membership))
+        yield Level(spaces, Mixture(coefficients, rest, geometry.axes))
 
 
 def _log_ratio(grams: tuple[Array, ...], mixture: Mixture, block: Block) -> Array:
     """log(det g / |Omega|^2)."""
     metric = mixture.potential(grams, block.z, block.tangents).hessian
     return (whiten(metric)[1] - jnp.log(squared(block.omega)))[:, None]
-
-
-def log_norms(grams: tuple[Array, ...], mixture: object, block: Block) -> Array:
-    return jnp.log(jnp.stack([gram[:, 0, 0, 0, 0].real for gram in grams])).sum(0)
 
 
 def sigma(log_ratios: np.ndarray, points: Points) -> Estimate:
@@ -135,7 +131,6 @@ def solve_ricci_flat(
         levels=partial(_levels, geometry, kahler, symmetry),
         prepare=lambda block: block,
         residual=_log_ratio,
-        log_volume=log_norms,
         measure=sigma,
         multipliers=fitted_forms,
         centred=True,

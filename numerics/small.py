@@ -1,6 +1,7 @@
 """Linear algebra on batches of small matrices, whose rows and columns are the last two axes."""
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 
@@ -51,6 +52,12 @@ def inverse(positive: Array) -> Array:
 def right_inverse(rows: Array) -> Array:
     """The pseudo-inverse A^dagger (A A^dagger)^-1 of a matrix with independent rows."""
     return matmul(dagger(rows), inverse(matmul(rows, dagger(rows))))
+
+
+def matrix_power(positive: np.ndarray, power: float) -> np.ndarray:
+    """Of positive Hermitian matrices, on the host."""
+    sizes, vectors = np.linalg.eigh(positive)
+    return (vectors * sizes[..., None, :] ** power) @ np.swapaxes(vectors, -1, -2).conj()
 
 
 def complement(rows: Array) -> Array:

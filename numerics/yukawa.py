@@ -15,9 +15,9 @@ from hymkit.numerics.control_variates import DRAWS, Average, volume_weights
 from hymkit.numerics.estimate import Estimate
 from hymkit.numerics.fibres import Fibres, Frame
 from hymkit.numerics.geometry import Block
-from hymkit.numerics.matter import MatterMetric, matrix_power
+from hymkit.numerics.matter import MatterMetric
 from hymkit.numerics.ricci_flat import KahlerMetric
-from hymkit.numerics.small import matmul
+from hymkit.numerics.small import matmul, matrix_power
 
 
 @jax.jit
@@ -66,29 +66,23 @@ def _eigenbasis(metric: np.ndarray, near: np.ndarray | None = None) -> np.ndarra
 
 @dataclass(frozen=True)
 class Normalisation:
-    """Residues (classes,) * 3 with the deviations (folds, ...) of their integral, G, and the volume of X."""
+    """The exact residues (classes,) * 3, the matter metric and the volume of X."""
 
     residues: np.ndarray
-    deviations: np.ndarray
     matter: MatterMetric
     volume: float
 
-    def _kappa(self, draw: int | None = None) -> np.ndarray:
-        """pi^3 Res / sqrt(Vol Integral |Omega|^2): the value, or one sample of it."""
-        if draw is None:
-            return self.residues * (np.pi**3 / self.volume / np.sqrt(self.matter.omega))
-        residues = self.residues
-        if len(self.deviations):
-            normals = np.random.default_rng(draw).standard_normal(len(self.deviations))
-            residues = residues + np.tensordot(normals, self.deviations, 1)
-        return residues * (np.pi**3 / self.volume / np.sqrt(self.matter.omega_samples[draw]))
+    def _kappa(self, omega: float) -> np.ndarray:
+        """pi^3 Res / sqrt(Vol Integral |Omega|^2), where that integral is Vol * omega."""
+        return self.residues * (np.pi**3 / self.volume / np.sqrt(omega))
 
     def estimate(self, function: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Estimate:
         """function(kappa, G), with the root mean square of its change over the samples as the error."""
-        value = function(self._kappa(), self.matter.value)
+        value = function(self._kappa(self.matter.omega), self.matter.value)
         draws = int(np.clip(1e10 / max(len(self.residues), 1) ** 4, 32, DRAWS))
         squares = sum(
-            abs(function(self._kappa(k), self.matter.samples[k]) - value) ** 2 for k in range(draws)
+            abs(function(self._kappa(self.matter.omega_samples[k]), self.matter.samples[k]) - value) ** 2
+            for k in range(draws)
         )
         return Estimate(value, np.sqrt(squares / draws))
 
