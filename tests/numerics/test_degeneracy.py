@@ -13,6 +13,8 @@ from hymkit.bridge.plain import Polynomials
 from hymkit.numerics.degeneracy import check_constant_rank, check_smooth
 from hymkit.numerics.sampling import Sampler
 
+pytestmark = pytest.mark.filterwarnings("ignore:the weights are very uneven")
+
 QUINTIC = fermat(5)
 z = QUINTIC.ambient.coordinates
 
