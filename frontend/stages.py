@@ -91,6 +91,8 @@ class Stages:
             self._require_metric(start, "start=")
             kahler = start.kahler if kahler is None else kahler
         exact = self.manifold.kahler_class(kahler)
+        if start is not None and (start._source != self.manifold or start.kahler != exact):
+            raise InputError(f"Expected the same manifold and Kähler class for start=, found {start!r:.80}.")
         fitted = solve_ricci_flat(self.geometry, np.array(exact, float), settings, start and start._fitted)
         return Metric(fitted, self.manifold, exact, settings.tol)
 
@@ -117,6 +119,8 @@ class Stages:
             raise InputError(f"Expected a metric on {self.manifold!r}, found one on {metric._source!r}.")
         if start is not None and not isinstance(start, HymMetric):
             raise InputError(f"Expected a result of model.hym() for start=, found {start!r:.80}.")
+        if start is not None and (start._source != bundle or start.metric.kahler != metric.kahler):
+            raise InputError(f"Expected the same bundle and Kähler class for start=, found {start!r:.80}.")
         known = bundle.stability(metric.kahler)
         if strict:
             _require_polystable(known, undecided_too=known.verdict == "semistable")

@@ -99,6 +99,9 @@ def climb(problem: Problem, settings: Settings, start: Solution | None = None) -
         else:
             trials = list(start.trials)
         trials[-1] = _measured(problem, trials[-1], unseen)
+        # A start with more symmetry has few parameters at a high degree, and degrees can only rise.
+        reached = trials[-1].level.spaces[0].degrees
+        levels = (level for level in levels if (level.spaces[0].degrees >= reached).all())
         levels = _worthwhile(levels, trials[-1].level.parameter_count if len(trials) > 1 else 0)
         level, rate, closing = next(levels, None), 0.0, 0.0
         while level is not None and budget.left > closing:
