@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -14,13 +14,15 @@ from jax import Array
 from hymkit.bridge.plain import Symmetry
 from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.degrees import twists
-from hymkit.numerics.geometry import Block
+from hymkit.numerics.geometry import Block, Pool, as_points
 from hymkit.numerics.hermitian import FormSpace
 from hymkit.numerics.ladder import Solution, climb, fits_in_memory
 from hymkit.numerics.potential import Mixture, Potential
 from hymkit.numerics.problem import Level, Problem, root_mean_square
 from hymkit.numerics.ricci_flat import KahlerMetric, fitted_forms, usable_symmetry
 from hymkit.numerics.small import trace
+
+_SCALE_POINTS = 4096
 
 
 class _Constants(NamedTuple):
@@ -65,9 +67,24 @@ class LineMetrics:
 
     metric: KahlerMetric
     solutions: dict[int, Solution]
+    _constants: dict[tuple[bytes, bool], float] = field(default_factory=dict, init=False)
 
     def potential(self, c1: np.ndarray, block: Block, coarser: bool = False) -> Potential:
         """Of the class c1, at a block whose data is the Kähler potential."""
+        total, key = self._as_fitted(c1, block, coarser), (c1.tobytes(), coarser)
+        if key not in self._constants:
+            self._constants[key] = self._constant(c1, coarser) if c1.any() else 0.0
+        return total._replace(value=total.value - self._constants[key])
+
+    def _constant(self, c1: np.ndarray, coarser: bool) -> float:
+        """The free constant in K scales G. Give K - c1 . log |z|^2 mean 0, on fixed points."""
+        geometry = self.metric.geometry
+        blocks = Pool(geometry.stream(0, "scale"), self.metric.unitary).take(_SCALE_POINTS)
+        points = as_points(blocks)
+        values = np.concatenate([self._as_fitted(c1, block, coarser).value for block in blocks])
+        return float(points.weights @ (values - np.log(abs(points.z) ** 2 @ geometry.axes.membership.T) @ c1))
+
+    def _as_fitted(self, c1: np.ndarray, block: Block, coarser: bool) -> Potential:
         multiple, rest = _in_basis(c1, self.metric.kahler)
         total = _scaled(block.data, multiple)
         for factor in np.flatnonzero(rest):
