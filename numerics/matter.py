@@ -153,7 +153,8 @@ def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterM
     root, white = matrix_power(value, 0.5), matrix_power(value, -0.5)
     errors = {"sampling": white @ as_matrix(sampled) @ white}
     errors["forms"] = np.multiply.outer(_unit_normals(random), white @ forms.excess @ white)
-    hym_floor = max(map(_floor, [hym.solution, *hym.lines.solutions.values()]))
+    # Lambda F falls like 1 / t, but the error that it leaves in G does not.
+    hym_floor = metric.kahler.mean() * max(map(_floor, [hym.solution, *hym.lines.solutions.values()]))
     stages = (
         ("metric", metric.solution.coarser[1], _floor(metric.solution)),
         ("hym", hym.coarser_factor, hym_floor),

@@ -56,6 +56,8 @@ def _transformed(tensor: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
 def _eigenbasis(metric: np.ndarray, near: np.ndarray | None = None) -> np.ndarray:
     """Rows that make G the identity, by rising eigenvalue, with phases like `near` or a real largest entry."""
+    if not metric.size:
+        return metric
     sizes, vectors = np.linalg.eigh(metric)
     rows = vectors.conj().T / np.sqrt(sizes)[:, None]
     anchor = (
