@@ -131,7 +131,10 @@ class HymMetric:
     @double_precision()
     def eigenvalues(self, z: ArrayLike) -> np.ndarray:
         """Of Lambda F, (N, rank), in falling order."""
-        return -np.sort(-np.hstack(self._at(z).apply(self._fitted.eigenvalues)))
+        spectra = self._at(z).apply(
+            lambda block: self._fitted.eigenvalues(self._fitted.metric.unitary(block))
+        )
+        return -np.sort(-np.hstack(spectra))
 
     @double_precision()
     def curvature(self, z: ArrayLike, u: ArrayLike, v: ArrayLike) -> np.ndarray:

@@ -49,6 +49,10 @@ def _require_polystable(stability: Stability | Finding, undecided_too: bool = Tr
         )
 
 
+def _shape(summands: list[Fibres]) -> list[Any]:
+    return [(f.geometry.manifold.dimensions, f.bundle.rank, f.bundle.degrees.tolist()) for f in summands]
+
+
 class Stages:
     """The lowered manifold and bundle of a model, and the steps between its results."""
 
@@ -91,8 +95,10 @@ class Stages:
             self._require_metric(start, "start=")
             kahler = start.kahler if kahler is None else kahler
         exact = self.manifold.kahler_class(kahler)
-        if start is not None and (start._source != self.manifold or start.kahler != exact):
-            raise InputError(f"Expected the same manifold and Kähler class for start=, found {start!r:.80}.")
+        if start is not None and start._source.configuration != self.manifold.configuration:
+            raise InputError(
+                f"Expected a manifold of the same configuration for start=, found {start._source!r:.80}."
+            )
         fitted = solve_ricci_flat(self.geometry, np.array(exact, float), settings, start and start._fitted)
         return Metric(fitted, self.manifold, exact, settings.tol)
 
@@ -119,8 +125,10 @@ class Stages:
             raise InputError(f"Expected a metric on {self.manifold!r}, found one on {metric._source!r}.")
         if start is not None and not isinstance(start, HymMetric):
             raise InputError(f"Expected a result of model.hym() for start=, found {start!r:.80}.")
-        if start is not None and (start._source != bundle or start.metric.kahler != metric.kahler):
-            raise InputError(f"Expected the same bundle and Kähler class for start=, found {start!r:.80}.")
+        if start is not None and _shape(start._fitted.fibres) != _shape(self.fibres):
+            raise InputError(
+                f"Expected a bundle with the same degrees for start=, found {start._source!r:.80}."
+            )
         known = bundle.stability(metric.kahler)
         if strict:
             _require_polystable(known, undecided_too=known.verdict == "semistable")
@@ -184,7 +192,7 @@ class Stages:
         _require_polystable(known, undecided_too=known.verdict == "semistable")
         selection = Selection.read(bundle, classes)
         _ = self._residues  # If algebra cannot give them, say so before the long work.
-        tolerances = {"metric": 2 * settings.tol, "hym": 8 * settings.tol, "forms": settings.tol / 3}
+        tolerances = {"metric": 2 * settings.tol, "hym": 8 * settings.tol, "forms": settings.tol / 2.5}
         best: Couplings | None = None
         while True:
             began = budget.spent

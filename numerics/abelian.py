@@ -115,7 +115,7 @@ def solve_abelian(
         symmetry = usable_symmetry(geometry.manifold.symmetry, geometry, marks, settings.symmetry)
         problem = Problem(
             name=f"harmonic metric of class {factor}",
-            geometry=geometry,
+            stream=geometry.stream,
             levels=partial(_levels, metric, degree, symmetry),
             prepare=metric.unitary,
             residual=_excess_curvature,
@@ -125,5 +125,5 @@ def solve_abelian(
         )
         tol = settings.tol / np.linalg.norm(list(needed.values()))
         share = replace(settings, tol=float(tol), seconds=budget.left / (len(needed) - number))
-        solutions[factor] = climb(problem, share, start.solutions[factor] if start else None)
+        solutions[factor] = climb(problem, share, start.solutions.get(factor) if start else None)
     return LineMetrics(metric, solutions)

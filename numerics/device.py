@@ -6,7 +6,9 @@ from functools import cache
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 
 @contextmanager
@@ -30,10 +32,10 @@ def block_size() -> int:
     return 512 if on_cpu() else 4096
 
 
-def slice_size(bytes_per_point: int) -> int:
+def slice_size(bytes_per_point: int, least: int = 16) -> int:
     """The points, a power of two, whose intermediate arrays fit the cache of a CPU or the memory of a GPU."""
     room = 2**23 if on_cpu() else 2**30
-    return int(np.clip(2 ** int(np.log2(max(room / bytes_per_point, 1))), 16, block_size()))
+    return min(2 ** int(np.log2(max(room / bytes_per_point, least, 16))), block_size())
 
 
 def in_slices(kernel: Callable[..., Any], size: int, *arrays: Any) -> Any:
@@ -44,6 +46,15 @@ def in_slices(kernel: Callable[..., Any], size: int, *arrays: Any) -> Any:
     sliced = jax.tree.map(lambda a: a.reshape(count // size, size, *a.shape[1:]), arrays)
     results = jax.lax.map(lambda parts: kernel(*parts), sliced)
     return jax.tree.map(lambda a: a.reshape(count, *a.shape[2:]), results)
+
+
+def sum_of_slices(kernel: Callable[..., Array], size: int, *arrays: Array) -> Array:
+    """The sum of a kernel over slices of `size` points, inside a compiled function."""
+    if size >= len(arrays[0]):
+        return kernel(*arrays)
+    sliced = [array.reshape(-1, size, *array.shape[1:]) for array in arrays]
+    zero = jnp.zeros_like(jax.eval_shape(kernel, *(array[0] for array in sliced)))
+    return jax.lax.scan(lambda total, parts: (total + kernel(*parts), None), zero, sliced)[0]
 
 
 def blockwise(function: Callable[..., Any], *arrays: np.ndarray) -> Any:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import jax
@@ -10,9 +12,9 @@ from jax import Array
 
 from hymkit.bridge.evaluators import evaluator
 from hymkit.bridge.plain import BundleData, Charts
-from hymkit.numerics.geometry import Geometry
+from hymkit.numerics.geometry import Block, Geometry
 from hymkit.numerics.jets import Jet
-from hymkit.numerics.small import complement, dagger, matmul, right_inverse, trace, transpose, whiten
+from hymkit.numerics.small import complement, dagger, matmul, right_inverse, squared, trace, transpose, whiten
 
 
 class Frame(NamedTuple):
@@ -64,6 +66,28 @@ class Fibres:
             self.f = evaluator(presentation.f, geometry.backend)
             self._g = evaluator(presentation.g, geometry.backend)
             self.frame = jax.jit(self._monad_frame)
+
+    @cached_property
+    def sharpness(self) -> Callable[[Array], Array] | None:
+        """A guess at the squared curvature at points z: large where a map nearly drops rank. None if no map."""
+        presentation = self.bundle.presentation
+        if isinstance(presentation, Charts) or not len(presentation.f.entries) + len(presentation.g.entries):
+            return None
+
+        @jax.jit
+        def sharpness(z: Array) -> Array:
+            total = jnp.ones(len(z))
+            for rows in self.f(z)[:, 0], transpose(self._g(z)[:, 0]):
+                if rows.shape[1]:
+                    rows = rows / jnp.sqrt(squared(rows).sum(2, keepdims=True).mean(0))
+                    size = squared(whiten(matmul(rows, dagger(rows)))[0]).sum((1, 2))
+                    total += (size * (1 / size).mean()) ** 2
+            return total / 2
+
+        return sharpness
+
+    def stream(self, seed: int, purpose: str) -> Iterator[Block]:
+        return self.geometry.stream(seed, purpose, self.sharpness)
 
     def _monad_frame(self, z: Array, tangents: Array) -> Frame:
         f, g = transpose(self.f(z, tangents)), transpose(self._g(z, tangents))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +15,8 @@ from hymkit.numerics.device import in_slices, slice_size
 from hymkit.numerics.geometry import Block, Pool
 from hymkit.numerics.jets import Jet
 from hymkit.numerics.small import transpose
-from hymkit.numerics.stochastic import Matrices, Objective, Plan, minimise, recycled
+from hymkit.numerics.stochastic import Linearised, Objective, Plan, minimise
+from hymkit.numerics.preconditioner import Matrices
 
 
 def _spread(response: Array, m: Array) -> Array:
@@ -30,13 +30,17 @@ def _targets(divergences: Array, mixing: Array) -> Array:
     return jnp.einsum("ab,pbi->pai", mixing, divergences)
 
 
+def _flat(divergences: Array) -> Array:
+    return jnp.stack([divergences.real, divergences.imag], -1).reshape(len(divergences), -1)
+
+
 class FullCorrections:
     """Corrections for the given classes, with coefficients (classes, rank B * width, monomials t)."""
 
     def __init__(self, sections: Sections, classes: np.ndarray) -> None:
         self.sections, self._classes = sections, classes
         self._coefficients = jnp.zeros((len(classes), np.prod(sections.layout), len(sections.right)), complex)
-        self._slice = max(slice_size(32 * len(classes) * np.prod(sections.layout)), 64)
+        self._slice = slice_size(32 * len(classes) * np.prod(sections.layout), least=len(sections.right) // 4)
         self._compiled_divergences, self._compiled_dbar = jax.jit(self._divergences), jax.jit(self._dbar)
 
     def _divergences(self, coefficients: Array, responses: Jet, z: Array, tangents: Array) -> Array:
@@ -63,12 +67,11 @@ class FullCorrections:
 
         return in_slices(of_slice, self._slice, raising, z, tangents)
 
-    def _linearise(self, matrices: Matrices, block: Block) -> tuple[Array, Callable[[Array], Matrices]]:
+    def _linearise(self, matrices: Matrices, block: Block) -> Linearised:
         responses, targets = block.data
 
         def residuals(coefficients: Array) -> Array:
-            divergences = targets + self._divergences(coefficients, responses, block.z, block.tangents)
-            return jnp.stack([divergences.real, divergences.imag], -1).reshape(len(targets), -1)
+            return _flat(targets + self._divergences(coefficients, responses, block.z, block.tangents))
 
         values, pull_back = jax.vjp(residuals, matrices[0])
         return values, lambda cotangent: (pull_back(cotangent)[0].conj(),)
@@ -78,11 +81,13 @@ class FullCorrections:
         mixing = white @ np.eye(train.take(1)[0].data.divergences.shape[1])[self._classes]
         blocks = (
             block._replace(data=(self.sections.responses(block)[1], _targets(block.data.divergences, mixing)))
-            for block in recycled(train, 2, np.random.default_rng(self._coefficients.size))
+            for block in train.recycled(2, self._coefficients.size)
         )
-        (fitted,) = minimise(
-            Objective(self._linearise, hermitian=False), (self._coefficients,), blocks, plan, budget
+        # The coefficients start at zero, where the residuals are the targets.
+        objective = Objective(
+            self._linearise, lambda block: np.asarray(_flat(block.data[1])), False, outlier=4.0
         )
+        (fitted,) = minimise(objective, (self._coefficients,), blocks, plan, budget)
         self._coefficients = jnp.asarray(np.tensordot(np.linalg.inv(white), np.asarray(fitted), 1))
 
     def divergences(self, block: Block) -> np.ndarray:

@@ -12,6 +12,8 @@ from hymkit.numerics.problem import Pointwise, Problem, Trial, sensitivities
 
 _MOST_STEPS = 30
 _LEAST_GAIN = 0.03
+# Small residuals keep the metric positive between the points too. With larger ones, h must stay positive.
+_ROUGH = 0.1
 
 
 def points_needed(problem: Problem, parameters: int) -> int:
@@ -34,29 +36,33 @@ def jacobian_rows(function: Pointwise, trial: Trial, block: Block, centred: bool
 
 
 def gauss_newton(problem: Problem, trial: Trial, blocks: list[Block], budget: Budget) -> Trial:
-    """Minimise the weighted squares of the residuals on fixed points. Stops early at the deadline."""
+    """Minimise Huber's loss on fixed points, by reweighted least squares. Stops early at the deadline."""
     weights = np.concatenate([block.weight for block in blocks])[:, None]
+    residuals, damping, step_time = problem.residuals(trial, blocks), 1e-4, 0.0
+    robust = weights
 
-    def weighted(candidate: Trial) -> np.ndarray:
-        residuals = problem.residuals(candidate, blocks)
-        if problem.centred:
-            residuals = residuals - (weights * residuals).sum() / weights.sum()
-        return np.sqrt(weights) * residuals
+    def centred(values: np.ndarray) -> np.ndarray:
+        return values - (robust * values).sum() / robust.sum() if problem.centred else values
 
-    residuals, damping, step_time = weighted(trial), 1e-4, 0.0
     for step in range(_MOST_STEPS):
-        began, loss = budget.spent, (residuals**2).sum()
-        if budget.left < step_time or not loss > 1e-26 * len(weights):
+        began, sizes = budget.spent, np.linalg.norm(centred(residuals), axis=1, keepdims=True)
+        mean = (weights * sizes).sum() / weights.sum()
+        if budget.left < step_time or not mean > 1e-13:
             break
-        system = NormalEquations()
-        for block, targets in zip(blocks, np.split(residuals, len(blocks)), strict=True):
-            system.add(
-                jacobian_rows(problem.residual, trial, block, problem.centred), -targets.reshape(-1, 1)
+        robust = weights * np.minimum(1, problem.outlier * mean / (sizes + 1e-300))
+        targets, system = -np.sqrt(robust) * centred(residuals), NormalEquations()
+        for block, weight, target in zip(
+            blocks, *(np.split(a, len(blocks)) for a in (robust, targets)), strict=True
+        ):
+            rows = jacobian_rows(
+                problem.residual, trial, block._replace(weight=weight[:, 0]), problem.centred
             )
+            system.add(rows, target.reshape(-1, 1))
         for _ in range(8):
-            candidate = trial.stepped(system.solve(damping)[:, 0])
-            attempt = weighted(candidate)
-            if (attempt**2).sum() < loss:
+            candidate = trial.stepped(system.solve(damping)[:, 0], keep_positive=mean > _ROUGH)
+            attempt = problem.residuals(candidate, blocks)
+            remaining = (robust * centred(attempt) ** 2).sum() / (targets**2).sum()
+            if remaining < 1:
                 break
             damping *= 20
         else:
@@ -64,6 +70,6 @@ def gauss_newton(problem: Problem, trial: Trial, blocks: list[Block], budget: Bu
         trial, residuals, damping = candidate, attempt, max(damping / 30, 1e-13)
         step_time = budget.spent - began if step else 0.0
         budget.report()
-        if (residuals**2).sum() > (1 - _LEAST_GAIN) ** 2 * loss and (damping < 1e-6 or step > 8):
+        if remaining > (1 - _LEAST_GAIN) ** 2 and (damping < 1e-6 or step > 8):
             break
     return trial

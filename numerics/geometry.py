@@ -17,7 +17,7 @@ from jax import Array
 from hymkit.bridge.evaluators import evaluator
 from hymkit.bridge.plain import ManifoldData
 from hymkit.numerics.axes import Axes
-from hymkit.numerics.device import block_size
+from hymkit.numerics.device import block_size, on_cpu
 from hymkit.numerics.points import Points
 from hymkit.numerics.sampling import Sample, Sampler
 from hymkit.numerics.tangent import tangent_frames
@@ -48,7 +48,9 @@ class Geometry:
         self.axes = Axes.of(manifold, self.sampler.equations.frame)
         self.equations = evaluator(manifold.equations, backend)
         self.frames = jax.jit(self._frames)
-        self._split = jax.jit(self._blocks)
+        self.scaled, self._split = jax.jit(self._scaled), jax.jit(self._blocks)
+        # Points are cheap on a hypersurface, and dear where roots must be tracked.
+        self._spare = 4 if len(manifold.degrees) == 1 else 1
 
     @cached_property
     def rough_omega_volume(self) -> float:
@@ -76,21 +78,47 @@ class Geometry:
         gradients = self.equations(z, jnp.eye(z.shape[1], dtype=z.dtype))[:, 1:]
         return tangent_frames(z, jnp.swapaxes(gradients, 1, 2), jnp.asarray(self.axes.membership))
 
-    def _blocks(self, sample: Sample, scale: float, offset: int) -> list[Block]:
-        z = sample.z / self.axes.lengths(sample.z)[:, self.manifold.factor_of]
-        whole = Block(z, *self._frames(z), sample.mass / scale, sample.cluster + offset)
-        size = block_size()
-        return [
-            jax.tree.map(lambda array, first=first: array[first : first + size], whole)
-            for first in range(0, len(sample.z), size)
-        ]
+    def _scaled(self, z: Array) -> Array:
+        return z / self.axes.lengths(z)[:, self.manifold.factor_of]
 
-    def stream(self, seed: int, purpose: str) -> Iterator[Block]:
-        """Endless blocks. Streams of different seeds or purposes are independent."""
+    def _blocks(self, sample: Sample, chosen: Array, weights: Array, offset: int) -> list[Block]:
+        z = self.scaled(sample.z[chosen])
+        whole = Block(z, *self._frames(z), weights, sample.cluster[chosen] + offset)
+        leaves, structure = jax.tree.flatten(whole)
+        pieces = (jnp.split(leaf, _BLOCKS_PER_DRAW) for leaf in leaves)
+        return [jax.tree.unflatten(structure, parts) for parts in zip(*pieces, strict=True)]
+
+    def stream(
+        self, seed: int, purpose: str, sharpness: Callable[[Array], Array] | None = None
+    ) -> Iterator[Block]:
+        """Endless blocks. Streams of different seeds or purposes are independent.
+
+        Heavy points lie where X is nearly singular and fits are hardest, so more points are drawn than kept,
+        and the heavy ones are favoured. So are those of large `sharpness`, a function of z with a mean near 1.
+        """
         size = block_size() * _BLOCKS_PER_DRAW
+        drawn = size * self._spare * (1 if sharpness is None else 4)
         for draw in count():
-            sample = self.sampler.draw(size, (seed, crc32(purpose.encode()), draw))
-            yield from self._split(sample, self.rough_omega_volume, draw * size)
+            key = (seed, crc32(purpose.encode()), draw)
+            sample = self.sampler.draw(drawn, key)
+            weights = np.asarray(sample.mass) / self.rough_omega_volume
+            priority = weights * np.sqrt(1 + weights**2)
+            if sharpness is not None:
+                priority = priority * np.asarray(sharpness(self.scaled(sample.z)))
+            chosen, chance = _priority_sample(priority, size, np.random.default_rng(key))
+            yield from self._split(sample, chosen, weights[chosen] / chance * size / drawn, draw * drawn)
+
+
+def _priority_sample(
+    priority: np.ndarray, size: int, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """`size` positions in order, and the chances that make sums over them unbiased (Duffield, Lund, Thorup)."""
+    if size == len(priority):
+        return np.arange(size), np.ones(size)
+    keys = priority / (1 - random.random(len(priority)))
+    order = np.argpartition(-keys, size)
+    chosen = np.sort(order[:size])
+    return chosen, np.minimum(1, priority[chosen] / keys[order[size]])
 
 
 class Pool:
@@ -106,6 +134,22 @@ class Pool:
         while len(self.kept) < blocks:
             self.kept.append(next(self.fresh))
         return self.kept[:blocks]
+
+    def recycled(self, reuse: int, seed: int) -> Iterator[Block]:
+        """Blocks without end, of which one in `reuse` is new. The rest come from those kept, memory allowing."""
+        random = np.random.default_rng(seed)
+        most = (1.5e9 if on_cpu() else 1e10) / sum(leaf.nbytes for leaf in jax.tree.leaves(self.take(1)))
+        yield from list(self.kept)
+        for number in count():
+            if number % reuse:
+                yield self.kept[random.integers(len(self.kept))]
+                continue
+            block = next(self.fresh)
+            if reuse > 1 and len(self.kept) < most:
+                self.kept.append(block)
+            elif reuse > 1:
+                self.kept[number // reuse % len(self.kept)] = block
+            yield block
 
 
 def as_points(blocks: list[Block]) -> Points:

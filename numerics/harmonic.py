@@ -24,7 +24,7 @@ from hymkit.numerics.normal_equations import most_unknowns
 from hymkit.numerics.reference_forms import ReferenceForms
 from hymkit.numerics.sector_corrections import SectorCorrections, sector_pairs
 from hymkit.numerics.small import matrix_power
-from hymkit.numerics.stochastic import plan_for
+from hymkit.numerics.stochastic import Plan
 
 _CHECK_POINTS = 2048
 
@@ -146,7 +146,7 @@ def solve_harmonic(
     with budget.shown("harmonic forms"):
         train, check = (
             Pool(
-                metric.geometry.stream(settings.seed, f"forms {use}"),
+                hym.fibres.stream(settings.seed, f"forms {use}"),
                 lambda b: reference.gauge(metric.unitary(b), hym),
             )
             for use in ("train", "check")
@@ -174,7 +174,7 @@ def solve_harmonic(
                 seconds_per_work = (budget.spent - began) / work
             else:
                 corrections = FullCorrections(sections, classes)
-                plan = plan_for(level[1] / bundle.rank, following and (following[1] / level[1]) ** 2)
+                plan = Plan(level[1] / bundle.rank, (following[1] / level[1]) ** 2 if following else 0)
                 corrections.solve(
                     train, matrix_power(judge.history[-1].sizes, -0.5), plan, budget.less(3 * closing)
                 )

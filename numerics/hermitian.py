@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from hymkit.bridge.evaluators import Evaluator, evaluator
 from hymkit.bridge.plain import Polynomials, Symmetry
 from hymkit.numerics import kernels
-from hymkit.numerics.device import in_slices, slice_size
+from hymkit.numerics.device import in_slices, slice_size, sum_of_slices
 from hymkit.numerics.geometry import Geometry
 from hymkit.numerics.groups import Relation, invariant_basis, phases_only
 from hymkit.numerics.monomials import Monomials
@@ -129,15 +129,30 @@ class FormSpace:
         """Their jets (N, 1 + m, *layout)."""
         return self._evaluator(*self.geometry.axes.adapted(z, tangents))
 
+    def _slice(self, z: Array) -> int:
+        # Larger temporaries come fresh from the operating system each time, which costs more than the product.
+        bins, summands, _ = self.layout
+        return slice_size(4 * z.dtype.itemsize * bins * self.side * (summands + 3), least=self.side // 6)
+
+    def gram_gradient(self, cotangent: Array, z: Array, tangents: Array) -> Array:
+        """The Hermitian G with Re sum(cotangent * gram(h, z, tangents)) = Re tr(G h)."""
+
+        def of_slice(cotangent: Array, *point: Array) -> Array:
+            return kernels.gram_gradient(cotangent, self.sections(*point))
+
+        return kernels.hermitian_gradient(
+            sum_of_slices(of_slice, self._slice(z), cotangent, z, tangents), self.layout
+        )
+
     @cached_property
     def gram(self) -> Callable[[Array, Array, Array], Array]:
         """(matrix, z, tangents) -> the table (N, 1 + m, 1 + m, summands, summands)."""
-        size = max(slice_size(64 * self.shape[0] * self.side * self.layout[1]), self.layout[2] // 2)
-        size = 2 ** int(np.log2(size))
 
         def table(matrix: Array, z: Array, tangents: Array) -> Array:
             real = kernels.real_matrix(matrix, self.layout)
-            return in_slices(lambda *point: kernels.gram(real, self.sections(*point)), size, z, tangents)
+            return in_slices(
+                lambda *point: kernels.gram(real, self.sections(*point)), self._slice(z), z, tangents
+            )
 
         return jax.jit(table)
 
@@ -176,8 +191,13 @@ class Form:
     def gram(self, z: Array, tangents: Array) -> Array:
         return self.space.gram(self._on_device, z, tangents)
 
-    def stepped(self, parameters: np.ndarray) -> Form:
-        return Form(self.space, self.matrix + (self.space.expansion @ parameters).reshape(self.space.shape))
+    def stepped(self, parameters: np.ndarray, keep_positive: bool) -> Form:
+        """h + d, or else h + d + d h^-1 d / 2, which agrees to first order and is at least h / 2."""
+        step = (self.space.expansion @ parameters).reshape(self.space.shape)
+        if keep_positive and np.isfinite(parameters).all():
+            bent = step @ np.linalg.pinv(self.matrix, hermitian=True) @ step
+            step = step + self.space.symmetrised(bent + bent.swapaxes(1, 2).conj()) / 4
+        return Form(self.space, self.matrix + step)
 
     def _unscaled_entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         i, j = self.space.pairs

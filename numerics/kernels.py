@@ -18,41 +18,47 @@ def _as_real(values: Array) -> Array:
     return jnp.concatenate([values.real, values.imag], -1)
 
 
-def _real_rows(jets: Array) -> tuple[Array, Array]:
-    """s as (bins * summands, (1 + m) N, 2 width), then s and i s as (bins, 2 + 2m, N, summands, 2 width)."""
-    bins, summands, width = jets.shape[2:]
-    rows = _as_real(jets.transpose(2, 3, 1, 0, 4)).reshape(bins * summands, -1, 2 * width)
-    across = jets.transpose(2, 1, 0, 3, 4)
-    return rows, jnp.concatenate([_as_real(across), _as_real(1j * across)], 1)
+def _rows(jets: Array) -> Array:
+    """Real rows (bins * summands, N (1 + m), 2 width)."""
+    return _as_real(jets).transpose(2, 3, 0, 1, 4).reshape(-1, len(jets) * jets.shape[1], 2 * jets.shape[4])
+
+
+def _with_turned(values: Array, axis: int) -> Array:
+    """The real rows of v, then of i v. Their products with a real row x are Re and Im of x . conj v."""
+    return jnp.concatenate([_as_real(values), _as_real(1j * values)], axis)
 
 
 def real_matrix(matrix: Array, layout: tuple[int, int, int]) -> Array:
     """h as it acts on real rows, one summand at a time: (bins * summands, 2 width, summands * 2 width)."""
     bins, summands, width = layout
     blocks = matrix.reshape(bins * summands, width, summands, width)
-    return jnp.concatenate([_as_real(blocks), _as_real(1j * blocks)], 1).reshape(len(blocks), 2 * width, -1)
+    return _with_turned(blocks, 1).reshape(len(blocks), 2 * width, -1)
 
 
 def gram(real: Array, jets: Array) -> Array:
     """The table M[mu, nu, a, b] = d_mu s_a h_ab (d_nu s_b)^dagger, where d_0 s = s, for each point."""
     count, orders, bins, summands, width = jets.shape
-    rows, both = _real_rows(jets)
-    images = (rows @ real).reshape(bins, summands, orders, 1, count, summands, 2 * width)
-    parts = (images * both[:, None, None]).sum((0, -1)).transpose(3, 1, 2, 0, 4)
+    images = (_rows(jets) @ real).reshape(bins, summands, count, orders, summands, 2 * width)
+    parts = jnp.einsum("gapmbw,pngbw->pmnab", images, _with_turned(jets, 1))
     return jax.lax.complex(parts[:, :, :orders], parts[:, :, orders:])
 
 
 def gram_gradient(cotangent: Array, jets: Array) -> Array:
-    """The Hermitian G with Re sum(cotangent * gram(h, jets)) = Re tr(G h) for every Hermitian h."""
-    count, orders, bins, summands, width = jets.shape
-    rows, both = _real_rows(jets)
-    weights = jnp.concatenate([cotangent.real, -cotangent.imag], 2).transpose(3, 1, 2, 0, 4)
-    images = sum(weights[None, :, :, k, :, :, None] * both[:, None, None, k] for k in range(2 * orders))
-    images = jnp.reshape(images, (bins * summands, orders * count, -1))
-    parts = (jnp.swapaxes(rows, 1, 2) @ images).reshape(bins * summands, 2, width, summands, 2, width)
-    real = parts[:, 0, :, :, 0] + parts[:, 1, :, :, 1]
-    imaginary = parts[:, 0, :, :, 1] - parts[:, 1, :, :, 0]
-    gradient = jax.lax.complex(real, imaginary).reshape(bins, summands * width, -1)
+    """The gradient of Re sum(cotangent * gram(real, jets)) with respect to `real`."""
+    count, orders, bins, summands, _ = jets.shape
+    both = _with_turned(jets, 1).transpose(2, 1, 0, 3, 4)
+    weights = jnp.concatenate([cotangent.real, -cotangent.imag], 2).transpose(2, 3, 0, 1, 4)
+    images = sum(weights[k][..., None] * both[:, k, None, :, None] for k in range(2 * orders))
+    return jnp.swapaxes(_rows(jets), 1, 2) @ jnp.reshape(images, (bins * summands, count * orders, -1))
+
+
+def hermitian_gradient(real: Array, layout: tuple[int, int, int]) -> Array:
+    """The Hermitian G with Re tr(G h) = sum(real * real_matrix(h)) for every Hermitian h."""
+    bins, summands, width = layout
+    parts = real.reshape(bins * summands, 2, width, summands, 2, width)
+    real_part = parts[:, 0, :, :, 0] + parts[:, 1, :, :, 1]
+    gradient = jax.lax.complex(real_part, parts[:, 0, :, :, 1] - parts[:, 1, :, :, 0])
+    gradient = gradient.reshape(bins, summands * width, -1)
     return (gradient + jnp.swapaxes(gradient, 1, 2).conj()) / 2
 
 
@@ -100,20 +106,18 @@ def jacobian(parameters: int, runs: Runs, jets: Array, sensitivities: Array) -> 
 
 def product(a: Array, b: Array) -> Array:
     """a @ b for large complex matrices, as one real product."""
-    both = jnp.concatenate([_as_real(b), _as_real(1j * b)], -2)
-    real, imaginary = jnp.split(_as_real(a) @ both, 2, -1)
+    real, imaginary = jnp.split(_as_real(a) @ _with_turned(b, -2), 2, -1)
     return jax.lax.complex(real, imaginary)
 
 
 def real_coefficients(coefficients: Array) -> Array:
     """c (classes, left, right) as it acts on real rows, (2 right, classes, 2 left)."""
-    turned = coefficients.transpose(2, 0, 1)
-    return jnp.concatenate([_as_real(turned), _as_real(1j * turned)])
+    return _with_turned(coefficients.transpose(2, 0, 1), 0)
 
 
 def bilinear(real: Array, right: Array, left: Array) -> Array:
     """The sum over nu of left_nu c right_nu, (N, classes, k), for left (N, nu, k, left) and right (N, nu, right)."""
     images = _as_real(right).reshape(-1, len(real)) @ real.reshape(len(real), -1)
-    images = images.reshape(*right.shape[:2], real.shape[1], 1, -1)
-    both = jnp.concatenate([_as_real(left.conj()), _as_real(1j * left.conj())], 2)
-    return jax.lax.complex(*jnp.split((images * both[:, :, None]).sum((1, -1)), 2, -1))
+    images = images.reshape(*right.shape[:2], real.shape[1], -1)
+    parts = jnp.einsum("pncw,pnkw->pck", images, _with_turned(left.conj(), 2))
+    return jax.lax.complex(*jnp.split(parts, 2, -1))

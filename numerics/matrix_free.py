@@ -8,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from hymkit.numerics import kernels
 from hymkit.numerics.budget import Budget
 from hymkit.numerics.geometry import Block, Pool
 from hymkit.numerics.hermitian import Form, FormSpace
 from hymkit.numerics.problem import Level, Problem, Trial
-from hymkit.numerics.stochastic import Matrices, Objective, minimise, plan_for, recycled
+from hymkit.numerics.stochastic import Linearised, Objective, Plan, minimise
+from hymkit.numerics.preconditioner import Matrices
 
 
 def _projector(space: FormSpace) -> Callable[[Array], Array]:
@@ -43,11 +43,9 @@ def descend(problem: Problem, trial: Trial, train: Pool, budget: Budget, followi
     """Run briefly if there is time for the `following` level too, and else until the deadline."""
     level = trial.level
 
-    def linearise(matrices: Matrices, block: Block) -> tuple[Array, Callable[[Array], Matrices]]:
-        jets = [space.sections(block.z, block.tangents) for space in level.spaces]
+    def linearise(matrices: Matrices, block: Block) -> Linearised:
         grams = tuple(
-            kernels.gram(kernels.real_matrix(matrix, space.layout), table)
-            for matrix, space, table in zip(matrices, level.spaces, jets, strict=True)
+            space.gram(h, block.z, block.tangents) for space, h in zip(level.spaces, matrices, strict=True)
         )
         constants = jax.tree.map(
             lambda a: jnp.asarray(a, (grams[0] if np.iscomplexobj(a) else block.weight).dtype),
@@ -57,21 +55,29 @@ def descend(problem: Problem, trial: Trial, train: Pool, budget: Budget, followi
 
         def gradients(cotangent: Array) -> Matrices:
             (tables,) = pull_back(cotangent.astype(residuals.dtype))
-            return tuple(map(kernels.gram_gradient, (jnp.where(jnp.isfinite(w), w, 0) for w in tables), jets))
+            return tuple(
+                space.gram_gradient(jnp.where(jnp.isfinite(table), table, 0), block.z, block.tangents)
+                for space, table in zip(level.spaces, tables, strict=True)
+            )
 
         return residuals, gradients
 
     projectors = list(map(_projector, level.spaces))
     objective = Objective(
         linearise,
-        True,
-        problem.centred,
-        lambda stacks: tuple(p(m) for p, m in zip(projectors, stacks, strict=True)),
+        lambda block: problem.residuals(trial, [block]),
+        hermitian=True,
+        outlier=problem.outlier,
+        centred=problem.centred,
+        project=lambda stacks: tuple(
+            project(stack) for project, stack in zip(projectors, stacks, strict=True)
+        ),
     )
-    plan = plan_for(
-        level.parameter_count / max(problem.equations - 1, 1), following and _cost(following) / _cost(level)
+    plan = Plan(
+        level.parameter_count / max(problem.equations - 1, 1),
+        _cost(following) / _cost(level) if following else 0,
     )
-    blocks = recycled(train, problem.reuse, np.random.default_rng(level.parameter_count))
+    blocks = train.recycled(problem.reuse, level.parameter_count)
     matrices = minimise(
         objective, tuple(jnp.asarray(form.matrix) for form in trial.forms), blocks, plan, budget
     )

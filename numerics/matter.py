@@ -134,7 +134,7 @@ def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterM
         return matrix
 
     with budget.shown("matter metric"):
-        pool = Pool(metric.geometry.stream(settings.seed, f"matter {number}"), metric.unitary)
+        pool = Pool(hym.fibres.stream(settings.seed, f"matter {number}"), metric.unitary)
         fine, *coarse = _coarser_values(forms, pool.take(_TRUNCATION_POINTS))
         most = int(np.clip(min(2 / settings.tol, 40 * settings.seconds), 100, 1500)) * (1 if on_cpu() else 4)
         controls = Controls(metric, symmetry if settings.symmetry else trivial(symmetry), most)
@@ -164,7 +164,7 @@ def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterM
     # Through the exponential, a sample stays positive however large the error.
     sizes, vectors = np.linalg.eigh(sum(errors.values(), np.zeros(1)))
     vectors = root @ vectors
-    samples = (vectors * np.exp(sizes)[:, None]) @ np.swapaxes(vectors, 1, 2).conj() * related
+    samples = (vectors * np.exp(np.clip(sizes, -2, 2))[:, None]) @ np.swapaxes(vectors, 1, 2).conj() * related
     sources = {name: float(np.sqrt((abs(draws) ** 2).sum(2).mean(0).max())) for name, draws in errors.items()}
     return MatterMetric(value, samples, average.value[0], average.value[0] + sampled[:, 0], sources)
 

@@ -66,7 +66,7 @@ def non_abelian_problem(metric: KahlerMetric, fibres: Fibres, symmetric: bool) -
 
     return Problem(
         name="HYM metric",
-        geometry=metric.geometry,
+        stream=fibres.stream,
         levels=partial(_levels, metric, bundle.degrees, symmetry),
         prepare=prepare,
         residual=_trace_free_curvature,

@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array
 
 from hymkit.numerics.estimate import Estimate
-from hymkit.numerics.geometry import Block, Geometry
+from hymkit.numerics.geometry import Block
 from hymkit.numerics.hermitian import Form, FormSpace
 from hymkit.numerics.points import Points
 
@@ -44,10 +44,15 @@ class Trial:
     def grams(self, block: Block) -> tuple[Array, ...]:
         return tuple(form.gram(block.z, block.tangents) for form in self.forms)
 
-    def stepped(self, parameters: np.ndarray) -> Trial:
+    def stepped(self, parameters: np.ndarray, keep_positive: bool) -> Trial:
         ends = np.cumsum([form.space.parameter_count for form in self.forms])
         steps = np.split(parameters, ends)
-        return replace(self, forms=tuple(map(Form.stepped, self.forms, steps)))
+        return replace(
+            self,
+            forms=tuple(
+                form.stepped(step, keep_positive) for form, step in zip(self.forms, steps[:-1], strict=True)
+            ),
+        )
 
 
 @dataclass(frozen=True)
@@ -56,11 +61,12 @@ class Problem:
 
     `measure` turns the residuals at
     some points into the error that users see. A form is raised to the next level by `multipliers`, which
-    is given all trials so far. `reuse` is how often a prepared point is worth using.
+    is given all trials so far. `reuse` is how often a prepared point is worth using. Residuals
+    beyond `outlier` times the mean count linearly, and not as squares (Huber).
     """
 
     name: str
-    geometry: Geometry
+    stream: Callable[[int, str], Iterator[Block]]
     levels: Callable[[], Iterator[Level]]
     prepare: Callable[[Block], Block]
     residual: Pointwise
@@ -69,6 +75,7 @@ class Problem:
     equations: int = 1
     centred: bool = False
     reuse: int = 1
+    outlier: float = 8.0
 
     def residuals(self, trial: Trial, blocks: list[Block]) -> np.ndarray:
         constants = trial.level.constants

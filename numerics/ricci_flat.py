@@ -127,13 +127,14 @@ def solve_ricci_flat(
     symmetry = usable_symmetry(geometry.manifold.symmetry, geometry, kahler, settings.symmetry)
     problem = Problem(
         name="Ricci-flat metric",
-        geometry=geometry,
+        stream=geometry.stream,
         levels=partial(_levels, geometry, kahler, symmetry),
         prepare=lambda block: block,
         residual=_log_ratio,
         measure=sigma,
         multipliers=fitted_forms,
         centred=True,
+        outlier=2.5,
         reuse=min(len(geometry.manifold.degrees) ** 2, 16),
     )
     return KahlerMetric(geometry, kahler, climb(problem, settings, start.solution if start else None))

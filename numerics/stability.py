@@ -39,7 +39,7 @@ def _gap(summand: SummandMetric, seed: int) -> tuple[float, float]:
         return 0.0, np.inf
     trial, metric = trials[-1], summand.lines.metric
     problem = non_abelian_problem(metric, summand.fibres, symmetric=False)
-    pool = Pool(metric.geometry.stream(seed, "gap"), problem.prepare)
+    pool = Pool(problem.stream(seed, "gap"), problem.prepare)
     forms = []
     for function in (shape_change, problem.residual):
         system = NormalEquations()

@@ -37,7 +37,7 @@ def integrate_residues(
     budget, scale = Budget(settings.seconds), metric.geometry.volume(metric.kahler) / np.pi**3
 
     def sums() -> Iterator[tuple[Array, Array]]:
-        for block in map(metric.unitary, metric.geometry.stream(settings.seed, "residues")):
+        for block in map(metric.unitary, fibres.stream(settings.seed, "residues")):
             weight, total = _triple_sums(forms(block), fibres.frame(block.z, block.tangents), block)
             yield weight / scale, total
 
