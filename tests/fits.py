@@ -1,0 +1,113 @@
+"""Models and fits that the tests of the numerical chain share. Each is made once, since compiling is slow."""
+
+from functools import cache, cached_property
+
+import numpy as np
+import sympy
+
+import hymkit as hk
+from hymkit.arguments import Locations
+from hymkit.numerics.device import double_precision
+
+LONG = 3000  # Seconds that no stage needs, so that only its tolerance stops it.
+
+
+class Fit:
+    """A bundle, the tolerances of its stages, and their results."""
+
+    def __init__(self, V, sigma, error, excess=1e-2, kahler=None, classes=None):
+        self.V, self.X, self.model = V, V.manifold, V.compile()
+        self._sigma, self._error, self._excess = sigma, error, excess
+        self._kahler, self._classes = kahler, classes
+
+    @cached_property
+    def metric(self):
+        return self.model.ricci_flat(self._kahler, tol=self._sigma, seconds=LONG)
+
+    @cached_property
+    def hym(self):
+        return self.model.hym(self.metric, tol=self._error, seconds=LONG)
+
+    @cached_property
+    def forms(self):
+        return self.model.harmonic_forms(self.hym, self._classes, tol=self._excess, seconds=LONG)
+
+    @cached_property
+    def points(self):
+        return self.model.sample(4096, seed=7)
+
+    def frames(self, count=None):
+        """Points, with frames of the tangent space and of the fibre."""
+        z = self.points.z[:count]
+        return z, self.model.tangents(z), self.hym.frames(z)
+
+
+def pair(hym, z, left, right):
+    """H(left_a, conj right_b), for vectors (N, ..., rank B) and (N, k, rank B)."""
+    flat = left.reshape(len(z), -1, left.shape[-1])
+    table = hym.gram(z, np.concatenate([flat, right], 1))[:, : flat.shape[1], flat.shape[1] :]
+    return table.reshape(*left.shape[:-1], -1)
+
+
+def unitary_forms(forms, z, u, harmonic=True):
+    """The components (N, classes, n * rank) in unitary frames, from the public evaluators."""
+    hym = forms.hym
+    u = np.linalg.solve(np.linalg.cholesky(hym.metric.gram(z, u)), u)
+    components = pair(hym, z, forms.values(z, u, harmonic), hym.frames(z))
+    return components.swapaxes(1, 2).reshape(len(z), len(forms), -1)
+
+
+@double_precision()
+def codifferentials(forms, z):
+    """-dbar^dagger eta (N, classes, rank) of one summand in a unitary frame, as the solver computes it."""
+    metric, (part,) = forms.hym.metric._fitted, forms._solved
+
+    def of_block(block):
+        gauged = part.forms.gauged(metric.unitary(block))
+        reference = np.asarray(gauged.data.divergences)[:, part.forms.classes]
+        return reference + part.forms.corrections.divergences(gauged)
+
+    return forms._mixing @ Locations(metric.geometry, z).apply(of_block)
+
+
+def assert_covers(estimate, exact, slack=0.0):
+    """Within four standard deviations."""
+    assert np.all(abs(estimate.value - exact) <= 4 * estimate.error + slack), (estimate, exact)
+
+
+@cache
+def line():
+    """O(-1) on the Fermat cubic."""
+    return Fit(hk.examples.fermat(3).O(-1), 1e-5, 1e-3, 1e-5)
+
+
+@cache
+def cokernel():
+    """Bundle 3.2 of the HYM paper."""
+    return Fit(hk.examples.su2_quartic(), 2e-3, 3e-2, 3e-2)
+
+
+@cache
+def three_terms():
+    """The tangent bundle of a quartic with a complex coefficient."""
+    X = hk.examples.dwork(4, (1 + 2 * sympy.I) / 5)
+    return Fit(X.tangent_bundle, 2e-3, 2e-2, classes=[sympy.prod(X.ambient.coordinates)])
+
+
+def double_plane(order=1):
+    """A K3 of degree (2, 3) in P1 x P2, or with `order=-1` the same in P2 x P1."""
+    P = hk.Ambient([1, 2][::order])
+    (a, b), (x, y, z) = P.factors[::order]
+    return hk.CalabiYau(P, [a**2 * (x**3 + y**3 + z**3) + b**2 * (x**3 + 2 * sympy.I * y**3 - z**3)])
+
+
+KAHLER = (1, 1.37)
+
+
+@cache
+def kernel():
+    """The cotangent bundle of P2 on a K3 in P1 x P2. It needs the Abelian stage and the non-Abelian one."""
+    X = double_plane()
+    x, y, z = X.ambient.factors[1]
+    V = hk.Monad(X, B=[(0, -1)] * 3, C=[(0, 0)], f=[[x, sympy.I * y, 2 * z]])
+    return Fit(V, 3e-2, 6e-2, 3e-2, kahler=KAHLER, classes=[sympy.Integer(1)])

@@ -1,0 +1,58 @@
+"""The inner loops, against plain complex formulas and automatic differentiation."""
+
+import jax
+import numpy as np
+import pytest
+from discs import assert_close, complex_normal, dagger
+
+from hymkit.numerics import kernels
+from hymkit.numerics.device import blockwise, double_precision, in_slices
+from hymkit.numerics.normal_equations import NormalEquations
+
+LAYOUT = (3, 2, 4)
+JETS = complex_normal(0, 5, 3, *LAYOUT)
+FORM = complex_normal(1, 3, 8, 8) + dagger(complex_normal(1, 3, 8, 8))
+
+
+@pytest.fixture(autouse=True)
+def float64():
+    with double_precision():
+        yield
+
+
+@jax.jit
+def gram(form):
+    return kernels.gram(kernels.real_matrix(form, LAYOUT), JETS)
+
+
+def test_gram_is_the_table_of_the_form():
+    expected = np.einsum("pmkai,kaibj,pnkbj->pmnab", JETS, FORM.reshape(3, 2, 4, 2, 4), JETS.conj())
+    assert_close(gram(FORM), expected)
+
+
+def test_gram_gradient_is_the_direction_of_ascent():
+    cotangent = complex_normal(2, 5, 3, 3, 2, 2)
+    ascent = np.conj(jax.jit(jax.grad(lambda form: (cotangent * gram(form)).sum().real))(FORM))
+    found = kernels.hermitian_gradient(jax.jit(kernels.gram_gradient)(cotangent, JETS), LAYOUT)
+    assert_close(found, (ascent + dagger(ascent)) / 2)
+
+
+def test_products_in_real_arithmetic():
+    c, right, left = complex_normal(0, 2, 3, 4), complex_normal(1, 5, 6, 4), complex_normal(2, 5, 6, 7, 3)
+    found = jax.jit(lambda c, *rest: kernels.bilinear(kernels.real_coefficients(c), *rest))(c, right, left)
+    assert_close(found, np.einsum("pnki,cij,pnj->pck", left, c, right))
+    assert_close(jax.jit(kernels.product)(c, dagger(c)), c @ dagger(c))
+
+
+def test_slices_and_blocks_change_no_answer():
+    z = complex_normal(0, 1001, 2)
+    assert_close(blockwise(lambda part: part**2, z), z**2)
+    assert_close(in_slices(lambda part: part**2, 16, z[:64]), z[:64] ** 2)
+
+
+@pytest.mark.parametrize("part", [np.real, np.asarray])
+def test_normal_equations_solve_least_squares(part):
+    rows, targets, system = part(complex_normal(0, 20, 4)), part(complex_normal(1, 20, 2)), NormalEquations()
+    for half in (slice(7), slice(7, None)):
+        system.add(rows[half], targets[half])
+    assert_close(system.solve(0), np.linalg.lstsq(rows, targets)[0])
