@@ -170,7 +170,7 @@ def _echelon_blocks(
         if floats is not None:
             dense = np.zeros(dense.shape, complex)
             dense[i, j] = floats[block]
-            rest = _least_squares(dense[:, leading], np.delete(dense, leading, axis=1))
+            rest = least_squares(dense[:, leading], np.delete(dense, leading, axis=1))
         elif with_values:
             free = np.delete(np.arange(len(used)), leading).tolist()
             rest = np.array([int(reduced[r, c]) for r in range(count) for c in free], np.int64)
@@ -187,7 +187,7 @@ def _leading_columns(reduced: Any, count: int) -> list[int]:
     return leading
 
 
-def _least_squares(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+def least_squares(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Solve a consistent system with independent columns, after scaling its rows and columns."""
     if not (left.size and right.size):
         return np.zeros((left.shape[1], right.shape[1]), complex)

@@ -57,7 +57,7 @@ def check_smooth(manifold: CalabiYau) -> Evidence:
             f"Expected a smooth manifold, but {manifold} is singular: its Jacobian drops rank on it, as "
             f"shown by {answer.method}. Change the coefficients, or use CalabiYau.generic."
         )
-    return _evidence(answer, manifold.terms)
+    return evidence_of(answer, manifold.terms)
 
 
 def check_onto(
@@ -77,7 +77,7 @@ def check_onto(
     answer = is_onto(MapOnLocus(manifold.ambient, manifold.terms, matrix, sources, targets))
     if answer.onto is False:
         raise not_a_bundle(name, answer.method)
-    return _evidence(answer, entries if manifold.is_generic else [*entries, *manifold.terms])
+    return evidence_of(answer, entries if manifold.is_generic else [*entries, *manifold.terms])
 
 
 def not_a_bundle(name: str, method: str) -> NotABundleError:
@@ -87,7 +87,7 @@ def not_a_bundle(name: str, method: str) -> NotABundleError:
     )
 
 
-def _evidence(answer: Answer, written: Iterable[Terms]) -> Evidence:
+def evidence_of(answer: Answer, written: Iterable[Terms]) -> Evidence:
     if answer.onto is None:
         return Evidence(False, answer.method)
     fractions = (x for terms in written for c in terms.values() for x in c.atoms(sympy.Rational))

@@ -14,7 +14,7 @@ from hymkit.algebra.errors import SizeError
 from hymkit.algebra.manifold import CalabiYau
 from hymkit.algebra.maps import difference
 from hymkit.algebra.polynomials import Terms
-from hymkit.algebra.syzygies import Column, Unknown, _linear_map, _unknowns, in_ideal
+from hymkit.algebra.syzygies import Column, Unknown, in_ideal, linear_map, list_unknowns
 
 MAX_MINORS = 1_000  # of one size
 MAX_MINOR_PRODUCTS = 2_000_000  # of two terms, for the minors of one size
@@ -77,7 +77,7 @@ def relations(
         )
     one = {(0,) * len(ambient.coordinates): sympy.S.One}
     units = [[one if i == j else {} for i in range(len(degrees))] for j in range(len(degrees))]
-    unknowns = _unknowns(ambient, degrees)
+    unknowns = list_unknowns(ambient, degrees)
     trivial, start = _system(manifold, [*_multiples(manifold, degrees), *known], units, unknowns)
     unknowns = [unknowns[k - start] for k in linear.pivots(trivial) if k >= start]
 
@@ -121,6 +121,6 @@ def _system(
     unknowns: Sequence[Unknown],
 ) -> tuple[linear.SparseMatrix, int]:
     """The multiples of the ignored columns, then the unknowns; and the index at which those start."""
-    first = _unknowns(manifold.ambient, [degree for _, degree in ignored])
+    first = list_unknowns(manifold.ambient, [degree for _, degree in ignored])
     last = [(len(ignored) + j, monomial) for j, monomial in unknowns]
-    return _linear_map([*(column for column, _ in ignored), *columns], first + last), len(first)
+    return linear_map([*(column for column, _ in ignored), *columns], first + last), len(first)

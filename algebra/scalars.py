@@ -216,7 +216,7 @@ def _distinct_objects(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _checked_solution(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
     lengths = np.abs(matrix).max(axis=0)
-    solution = linear._least_squares(matrix / lengths, right) / lengths[:, None]
+    solution = linear.least_squares(matrix / lengths, right) / lengths[:, None]
     miss = np.abs(matrix @ solution - right).max(axis=0)
     if (miss > 1e-8 * (np.abs(matrix) @ np.abs(solution)).max(axis=0)).any():
         raise UndeterminedError(

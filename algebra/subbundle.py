@@ -29,7 +29,7 @@ from hymkit.algebra.manifold import CalabiYau
 from hymkit.algebra.maps import difference, negated, read_degrees, read_map
 from hymkit.algebra.monad import Degrees, Monad
 from hymkit.algebra.polynomials import TermMatrix, Terms
-from hymkit.algebra.regularity import Evidence, _evidence, weakest
+from hymkit.algebra.regularity import Evidence, evidence_of, weakest
 from hymkit.algebra.relations import Rows, divide, last_nonzero_wedge, relations, wedges
 from hymkit.algebra.stability import Stability
 from hymkit.algebra.surjectivity import MapOnLocus, is_onto
@@ -148,7 +148,7 @@ def _no_common_zero(manifold: CalabiYau, row: Iterable[Terms], written: TermMatr
             "Expected sections of constant rank, but their rank drops somewhere on the manifold, as shown by "
             f"{answer.method}. They span a sheaf, not a bundle. Add sections, or use a higher twist."
         )
-    return _evidence(answer, itertools.chain(*written, () if manifold.is_generic else manifold.terms))
+    return evidence_of(answer, itertools.chain(*written, () if manifold.is_generic else manifold.terms))
 
 
 def _total(degrees: Iterable[Sequence[int]]) -> Degree:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy
@@ -72,15 +72,9 @@ class Symmetries:
         return "\n".join([*lines, *map(str, self.maps)]) or "no monomial symmetry"
 
 
-def find_symmetries(manifold: CalabiYau, monad: Monad | None = None, kahler: Any = None) -> Symmetries:
-    """The symmetries; with `kahler`, only those that keep that class. The phases do not depend on it."""
-    t = manifold.kahler_class(kahler)
-    return _find(manifold, monad, tuple(map(t.index, t)))
-
-
 @lru_cache(maxsize=32)
-def _find(manifold: CalabiYau, monad: Monad | None, factor_colours: tuple[int, ...]) -> Symmetries:
-    system = _TermSystem(manifold, monad, factor_colours)
+def find_symmetries(manifold: CalabiYau, monad: Monad | None = None) -> Symmetries:
+    system = _TermSystem(manifold, monad)
     if len(system.colours) > MAX_VERTICES:
         return Symmetries()
     return _Search(system).symmetries()
@@ -89,14 +83,13 @@ def _find(manifold: CalabiYau, monad: Monad | None, factor_colours: tuple[int, .
 class _TermSystem:
     """Vertices for the factors, coordinates, equations and summands, and one row for each term."""
 
-    def __init__(self, manifold: CalabiYau, monad: Monad | None, factor_colours: tuple[int, ...]) -> None:
+    def __init__(self, manifold: CalabiYau, monad: Monad | None) -> None:
         self.manifold, self.monad = manifold, monad
-        zero = (0,) * len(factor_colours)
+        zero = (0,) * len(manifold.ambient.dimensions)
         self.summand_degrees = (monad.A, monad.B, monad.C) if monad else ((), (zero,), ())
         sizes = [len(zero), len(manifold.ambient.coordinates), len(manifold.degrees)]
         sizes += map(len, self.summand_degrees)
         self.colours = np.repeat(-np.arange(len(sizes)), sizes)
-        self.colours[: len(zero)] = factor_colours
         self.factors, self.z, self.equations, self.A, self.B, self.C = np.split(
             np.arange(sum(sizes)), np.cumsum(sizes)[:-1]
         )

@@ -21,7 +21,7 @@ Column = Sequence[Terms]
 Unknown = tuple[int, Exponent]  # a column, and the monomial that multiplies it
 
 
-def _linear_map(columns: Sequence[Column], unknowns: Sequence[Unknown]) -> linear.SparseMatrix:
+def linear_map(columns: Sequence[Column], unknowns: Sequence[Unknown]) -> linear.SparseMatrix:
     rows: dict[tuple[int, Exponent], int] = {}
     entries = {
         (rows.setdefault((c, tuple(map(operator.add, monomial, exponent))), len(rows)), k): value
@@ -32,7 +32,7 @@ def _linear_map(columns: Sequence[Column], unknowns: Sequence[Unknown]) -> linea
     return linear.SparseMatrix((len(rows), len(unknowns)), entries)
 
 
-def _unknowns(ambient: Ambient, degrees: Sequence[Degree]) -> list[Unknown]:
+def list_unknowns(ambient: Ambient, degrees: Sequence[Degree]) -> list[Unknown]:
     return [(j, monomial) for j, degree in enumerate(degrees) for monomial in ambient.monomials(degree)]
 
 
@@ -43,7 +43,7 @@ def in_ideal(manifold: CalabiYau, terms: Terms) -> bool:
     ambient = manifold.ambient
     degree = ambient.degree_of(next(iter(terms)))
     degrees = [tuple(map(operator.sub, degree, d)) for d in (*manifold.degrees, degree)]
-    matrix = _linear_map([[p] for p in (*manifold.terms, terms)], _unknowns(ambient, degrees))
+    matrix = linear_map([[p] for p in (*manifold.terms, terms)], list_unknowns(ambient, degrees))
     return matrix.shape[1] - 1 not in linear.pivots(matrix)
 
 
@@ -68,8 +68,8 @@ def random_syzygy(
             f"Solving f g = 0 for a generic map has {count:,} unknowns; the limit is {MAX_UNKNOWNS:,}. "
             "Give both maps."
         )
-    unknowns = _unknowns(ambient, all_degrees)
-    system = _linear_map(columns, unknowns)
+    unknowns = list_unknowns(ambient, all_degrees)
+    system = linear_map(columns, unknowns)
     widths = np.array([math.sqrt(polynomials.multinomial(monomial, ambient)) for _, monomial in unknowns])
     pivots, row_space = _well_conditioned_columns(system.dense() * widths, linear.rank(system))
     gaussian = generator.standard_normal((len(unknowns), 2)) @ [1, 1j] / math.sqrt(2)
@@ -80,7 +80,7 @@ def random_syzygy(
         vector[unknowns[k][0]][unknowns[k][1]] = polynomials.rounded(target[k])
     known = [polynomials.dot([column[c] for column in columns], vector) for c in rows]
     constant = (len(columns), (0,) * len(ambient.coordinates))
-    relation = linear.kernel(_linear_map([*columns, known], [*(unknowns[k] for k in pivots), constant]))
+    relation = linear.kernel(linear_map([*columns, known], [*(unknowns[k] for k in pivots), constant]))
     for k, value in zip(pivots, relation[:-1, -1], strict=True):
         if value != 0:
             vector[unknowns[k][0]][unknowns[k][1]] = sympy.expand(value)

@@ -75,20 +75,18 @@ def trivial_symmetry(coordinates: int, fibres: int) -> Symmetry:
     return _lower_symmetries(Symmetries(), coordinates, fibres)
 
 
-def lower_manifold(manifold: CalabiYau, kahler: Any = None) -> ManifoldData:
-    """With `kahler`, the symmetry maps generate the subgroup that keeps that class."""
+def lower_manifold(manifold: CalabiYau) -> ManifoldData:
     variables, factors = len(manifold.ambient.coordinates), len(manifold.ambient.dimensions)
     return ManifoldData(
         dimensions=manifold.ambient.dimensions,
         degrees=_frozen(manifold.degrees, -1, factors),
         equations=_lower_nested((len(manifold.degrees),), manifold.terms, variables),
         intersections=_frozen(manifold.intersection_numbers, *[factors] * manifold.dimension),
-        symmetry=_lower_symmetries(find_symmetries(manifold, None, kahler), variables, 1),
+        symmetry=_lower_symmetries(find_symmetries(manifold), variables, 1),
     )
 
 
-def lower_bundle(bundle: Bundle, kahler: Any = None) -> BundleData:
-    """With `kahler`, the symmetry maps generate the subgroup that keeps that class."""
+def lower_bundle(bundle: Bundle) -> BundleData:
     ambient = bundle.manifold.ambient
     variables, factors = len(ambient.coordinates), len(ambient.dimensions)
     presentation: MonadMaps | Charts
@@ -100,9 +98,7 @@ def lower_bundle(bundle: Bundle, kahler: Any = None) -> BundleData:
             source_degrees=_frozen(bundle.A, len(bundle.A), factors),
             target_degrees=_frozen(bundle.C, len(bundle.C), factors),
         )
-        symmetry = _lower_symmetries(
-            find_symmetries(bundle.manifold, bundle, kahler), variables, len(degrees)
-        )
+        symmetry = _lower_symmetries(find_symmetries(bundle.manifold, bundle), variables, len(degrees))
     else:
         degrees, frames, volumes = bundle.charts()
         presentation = Charts(

@@ -16,6 +16,7 @@ from hymkit.algebra.manifold import CalabiYau
 from hymkit.algebra.monad import Monad
 from hymkit.bridge.lowering import lower_bundle, lower_manifold
 from hymkit.bridge.plain import MonomialMap
+from hymkit.numerics.groups import stabiliser
 
 X, K3, TETRAQUADRIC, CUBICS = fermat(5), dwork(4, 0.5), tetraquadric(2), two_cubics(0.5)
 z = X.ambient.coordinates
@@ -118,7 +119,8 @@ def test_a_manifold_has_one_fixed_fibre_coordinate():
 
 
 def test_a_kahler_class_selects_its_stabiliser():
-    assert permutations(lower_manifold(TETRAQUADRIC, kahler=(1, 0.7, 1.3, 1)).symmetry).order() == 16
+    data = lower_manifold(TETRAQUADRIC)
+    assert permutations(stabiliser(data.symmetry, data, np.array([1, 0.7, 1.3, 1]))).order() == 16
 
 
 def test_a_huge_group_needs_few_generators():
