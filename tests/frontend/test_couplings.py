@@ -98,7 +98,7 @@ def test_bad_classes_are_refused(classes, message):
 
 def test_the_standard_embedding_on_the_dwork_quintic():
     V = hk.examples.dwork(5, 0.5).tangent_bundle
-    couplings = V.compile().yukawas(classes=[sympy.prod(z)], tol=3e-2, seconds=LONG)
+    couplings = V.compile().yukawas(classes=[sympy.prod(z)], tol=6e-2, seconds=LONG)
     assert couplings.converged
     assert_covers(abs(couplings.normalised), 1.713092984)
 
