@@ -125,7 +125,7 @@ def main():
     run, target, seconds = JOBS[names[0]]
     seconds = given.seconds or seconds
     warnings.simplefilter("ignore", hk.ConvergenceWarning)
-    error, text = run(target, 0.97 * seconds, given.seed, given.backend)
+    error, text = run(target, 0.95 * seconds, given.seed, given.backend)
     spent, memory = time.monotonic() - BEGAN, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     verdict = "met" if error <= target and spent <= seconds else "MISSED"
     print(

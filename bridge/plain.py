@@ -105,7 +105,7 @@ class Charts:
 
 @dataclass(frozen=True, eq=False)
 class BundleData:
-    """A subquotient V of B, the sum of the line bundles with `degrees` (rank B, factors). c1 is (factors,)."""
+    """A subquotient V of B, the sum of line bundles with `degrees` (rank B, factors). c1 is (factors,)."""
 
     degrees: np.ndarray
     rank: int

@@ -192,7 +192,14 @@ class Stages:
         _require_polystable(known, undecided_too=known.verdict == "semistable")
         selection = Selection.read(bundle, classes)
         _ = self._residues  # If algebra cannot give them, say so before the long work.
-        tolerances = {"metric": 2 * settings.tol, "hym": 8 * settings.tol, "forms": settings.tol / 2.5}
+        size = float(
+            np.mean(np.array(self.manifold.kahler_class(kahler), float))
+        )  # Lambda F falls like 1 / t.
+        tolerances = {
+            "metric": 2 * settings.tol,
+            "hym": 12 * settings.tol / size,
+            "forms": settings.tol / 2.5,
+        }
         best: Couplings | None = None
         while True:
             began = budget.spent

@@ -131,13 +131,16 @@ def solve_harmonic(
     classes, sector_count = np.concatenate(members), np.prod(symmetry.orders, dtype=float)
     dimensions = metric.geometry.manifold.dimensions
 
+    most_by_sector = most_unknowns() * sector_count * (2 if sector_count > 8 else 1)
+
     def levels() -> Iterator[tuple[np.ndarray, float]]:
         """Twists, each with its number of products."""
         offsets, smaller = np.vstack([-bundle.degrees, 0 * bundle.degrees[0]]), 10 * sector_count
         for twist in twists(metric.geometry.manifold, symmetry, metric.direction, offsets):
             left, right = (monomial_count(dimensions, k) for k in (twist - bundle.degrees, twist))
-            too_full = left * right * len(classes) > (2e7 if on_cpu() else 2e8)
-            if max(left, right) > 30_000 or (too_full and left * right > most_unknowns() * sector_count):
+            # Full matrices ignore the sectors, which is hopeless where there are many.
+            too_full = sector_count > 8 or left * right * len(classes) > (2e7 if on_cpu() else 2e8)
+            if max(left, right) > 30_000 or (too_full and left * right > most_by_sector):
                 return
             if left * right >= 1.6 * smaller:
                 smaller = left * right
@@ -164,7 +167,7 @@ def solve_harmonic(
                 break
             began, sections = budget.spent, Sections(metric, bundle.degrees, level[0])
             corrections: SectorCorrections | FullCorrections
-            if level[1] <= most_unknowns() * sector_count:
+            if level[1] <= most_by_sector:
                 pairs = sector_pairs(sections, symmetry, charges)
                 work = sum((len(found) + 500.0) ** 2 * (len(found) + 3000) for found in pairs)
                 if best and seconds_per_work * work > budget.left - closing:

@@ -107,7 +107,7 @@ class _Climb:
     """The points, trials and clock of one run."""
 
     def __init__(self, problem: Problem, settings: Settings, budget: Budget, purpose: str) -> None:
-        self.problem, self.budget = problem, budget
+        self.problem, self.budget, self._tol = problem, budget, settings.tol
         self._train, check, final = (
             Pool(problem.stream(settings.seed, f"{purpose} {use}"), problem.prepare)
             for use in ("train", "check", "final")
@@ -131,17 +131,20 @@ class _Climb:
         """Even the quickest level so far took some time to compile."""
         return self.budget.left > self._closing + (1.5 * self._quickest if self._quickest < np.inf else 0)
 
-    def meets(self, tol: float) -> bool:
+    @property
+    def converged(self) -> bool:
         """Later stages need a coarser trial for their error bars, unless the first is exact."""
         error = self.trials[-1].error
-        return 1.03 * error.value + 2 * error.error <= tol and (len(self.trials) > 1 or error.value < 1e-12)
+        return 1.03 * error.value + 2 * error.error <= self._tol and (
+            len(self.trials) > 1 or error.value < 1e-12
+        )
 
     def _fit(self, trial: Trial, following: Level | None) -> Trial:
         problem, level, began = self.problem, trial.level, self.budget.spent
         allowed, work = self.budget.less(self._closing), _work(problem, level)
         if not _suits_whole_jacobian(level) or self._seconds_per_work * work > 1.5 * allowed.left:
             # The next level's measurements cost more than the last one's, by about its growth in entries.
-            return descend(problem, trial, self._train, allowed.less(self._closing), following)
+            return descend(problem, trial, self._train, allowed.less(self._closing), following, self._tol)
         trial = gauss_newton(
             problem, trial, self._train.take(points_needed(problem, level.parameter_count)), allowed
         )
@@ -200,7 +203,7 @@ def climb(problem: Problem, settings: Settings, start: Solution | None = None) -
         for level, following in pairwise(chain(levels, [None])):
             assert level is not None
             known = earlier.pop(_shape(level), None)
-            if known is None and (run.meets(settings.tol) or not run.has_time):
+            if known is None and (run.converged or not run.has_time):
                 break
             # The last of the earlier trials was cut short by its budget, so it is worth more steps.
             may_keep = bool(earlier) or _suits_whole_jacobian(level) or not run.has_time

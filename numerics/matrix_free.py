@@ -39,7 +39,9 @@ def _cost(level: Level) -> float:
     )
 
 
-def descend(problem: Problem, trial: Trial, train: Pool, budget: Budget, following: Level | None) -> Trial:
+def descend(
+    problem: Problem, trial: Trial, train: Pool, budget: Budget, following: Level | None, tol: float
+) -> Trial:
     """Run briefly if there is time for the `following` level too, and else until the deadline."""
     level = trial.level
 
@@ -76,6 +78,7 @@ def descend(problem: Problem, trial: Trial, train: Pool, budget: Budget, followi
     plan = Plan(
         level.parameter_count / max(problem.equations - 1, 1),
         _cost(following) / _cost(level) if following else 0,
+        tol,
     )
     blocks = train.recycled(problem.reuse, level.parameter_count)
     matrices = minimise(

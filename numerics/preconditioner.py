@@ -17,7 +17,7 @@ from hymkit.numerics.small import dagger
 
 Matrices = tuple[Array, ...]
 _FLOOR = 1e-3
-_ADAPTION = 0.5
+_ADAPTION = 0.7
 
 
 class Sides(NamedTuple):

@@ -26,13 +26,11 @@ from hymkit.numerics.preconditioner import Matrices, Preconditioner, Sides
 Linearised = tuple[Array, Callable[[Array], Matrices]]
 """Real residuals (N, equations), and the map from their cotangents to the direction of ascent."""
 
-# A long sum of past steps speeds up the slow directions. Noise limits its weight to about the share of the
+# A long sum of past steps speeds up the slow directions. Noise limits its weight to below the share of the
 # parameters that one batch determines.
-_MEMORY = 1.0
+_MEMORY = 0.5
 _STEADY = 0.3  # The share of a run before the steps begin to shorten.
 _LEAST_STEPS = 150
-_REPROBE: tuple[int, ...] = ()
-_LENGTH = 1.0
 # Residuals for each parameter: enough to start the next ansatz well, and the least that a last one needs.
 _PASSING, _LAST = 3, 5
 
@@ -54,10 +52,14 @@ class Objective:
 
 
 class Plan(NamedTuple):
-    """A pass is one residual for each parameter. The next ansatz costs `growth` times more; 0 if there is none."""
+    """A pass is one residual for each parameter. The next ansatz costs `growth` times more; 0 if there is none.
+
+    The run winds down once the root mean square of the residuals is below `goal`.
+    """
 
     points_per_pass: float
     growth: float
+    goal: float = 0.0
 
     @property
     def passes(self) -> float:
@@ -147,22 +149,20 @@ def minimise(
         precision = preconditioner.inverses[0].left.dtype
         state = _State(start, tuple(jnp.zeros(stack.shape, precision) for stack in start), jnp.zeros(()))
         share = gradient.blocks_per_batch * block_size() / plan.points_per_pass
-        planned, memory = plan.passes / share, min(_MEMORY * share, 0.5)
+        planned, memory = plan.passes / share, min(_MEMORY * share, 0.2)
         steps, began, times, last = max(planned, _LEAST_STEPS), budget.spent, [], False
+        smoothed = 0.0
         for step in count():
             by_time = (budget.spent - began) / max(budget.seconds - began, 1e-9)
             progress = by_time if last else max(step / steps, by_time)
             if progress >= 1:
                 break
-            if step in _REPROBE:
-                preconditioner = Preconditioner(partial(gradient, state.matrices, True), objective.hermitian)
-                state = _State(state.matrices, jax.tree.map(jnp.zeros_like, state.momenta), jnp.zeros(()))
             gradients, loss = gradient(state.matrices)
             if step % 4 == 0 or step < 12:
                 preconditioner.observe(gradients, loss)
             if step in (11, 40) or step % 100 == 99:
                 preconditioner.adapt()
-            length = _LENGTH * float(min(1, (1 - progress) / (1 - _STEADY), (step + 1) / 5))
+            length = float(min(1, (1 - progress) / (1 - _STEADY), (step + 1) / 5))
             previous, state = (
                 state,
                 _step(state, gradients, loss, preconditioner.inverses, length, memory, 1 - 4 / (step + 5)),
@@ -173,5 +173,8 @@ def minimise(
                 each = (times[32] - times[16]) / 16
                 following = max(_LAST / share * plan.growth, steps * plan.growth**0.5) if plan.growth else 0
                 last = each * (steps - step + following) > budget.left
+            smoothed = 0.9 * smoothed + 0.1 * float(loss) / gradient.blocks_per_batch if step else float(loss)
+            if step > 32 and smoothed < plan.goal**2 and progress < 0.6:
+                steps, last = 1.6 * step, False
             budget.report()
     return state.matrices

@@ -1,0 +1,44 @@
+# Every target sets up what it needs in .venv. For a GPU: make run EXTRAS=test,cuda12
+PYTHON ?= python3
+VENV ?= .venv
+EXTRAS ?= test
+BIN := $(VENV)/bin
+# The install links each source file, so a new or removed file, which dates its folder, calls for another.
+FOLDERS := algebra bridge numerics frontend
+INSTALLED := $(VENV)/installed-$(EXTRAS)
+
+.PHONY: run test lint install wheel-check benchmarks gpu-check
+
+run: $(INSTALLED)
+	$(BIN)/python examples/section_4_couplings.py
+
+test: $(INSTALLED)
+	$(BIN)/python -m pytest -n 2 --dist loadgroup
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy -p hymkit
+
+install: $(INSTALLED)
+
+# Runs the main job outside the checkout, from a wheel and from the last commit.
+wheel-check:
+	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
+	git clone -q . "$$work/source"; cd "$$work"; \
+	$(PYTHON) -m venv env; env/bin/pip wheel -q --no-deps -w wheels ./source; \
+	for package in wheels/*.whl "git+file://$$work/source"; do \
+		env/bin/pip uninstall -qy hymkit; env/bin/pip install -q "$$package"; \
+		env/bin/python source/examples/section_4_couplings.py --quick; \
+	done
+
+benchmarks: $(INSTALLED)
+	$(BIN)/python benchmarks/targets.py
+
+gpu-check: $(INSTALLED)
+	$(BIN)/python benchmarks/gpu_check.py
+
+$(INSTALLED): setup.cfg pyproject.toml $(FOLDERS)
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -e '.[$(EXTRAS)]' --config-settings editable_mode=strict
+	touch $@
