@@ -13,7 +13,7 @@ run: $(INSTALLED)
 	$(BIN)/python examples/section_4_couplings.py
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest -n 2 --dist loadgroup
+	$(BIN)/python -m pytest -n 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

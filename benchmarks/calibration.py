@@ -79,10 +79,9 @@ if __name__ == "__main__":
         began = time.monotonic()
         found, truth = problem(tol=tol, seconds=seconds, seed=seed)
         pulls.append((found.value - truth) / found.error)
+        spent = time.monotonic() - began
         print(
-            f"{name:28} {tol:6.0e} {time.monotonic() - began:4.0f} s {found!s:>14} {truth:10.6g} {pulls[-1]:+6.2f}",
-            flush=True,
+            f"{name:28} {tol:6.0e} {spent:4.0f} s {found!s:>14} {truth:10.6g} {pulls[-1]:+6.2f}", flush=True
         )
-    print(
-        f"{np.sum(np.abs(pulls) < 2)} of {len(pulls)} within 2 errors; rms pull {np.sqrt(np.mean(np.square(pulls))):.2f}"
-    )
+    covered, spread = np.sum(np.abs(pulls) < 2), np.sqrt(np.mean(np.square(pulls)))
+    print(f"{covered} of {len(pulls)} within 2 errors; rms pull {spread:.2f}")

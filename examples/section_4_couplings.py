@@ -1,4 +1,4 @@
-"""Section 4 of the HYM paper: physical Yukawa couplings of an SU(3) bundle. --quick takes 3 of 50 families."""
+"""Section 4 of the HYM paper: the couplings of an SU(3) bundle. --quick takes 3 of its 50 families."""
 
 import sys
 

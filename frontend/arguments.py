@@ -99,9 +99,10 @@ class Locations:
     def apply(self, function: Callable[[Block], Any], tangents: np.ndarray | None = None) -> Any:
         """A function of blocks at these points, along the given tangents or else along a whole frame."""
 
-        def of_arrays(z: np.ndarray, *given: np.ndarray) -> Any:
+        def of_arrays(z: Any, *given: Any) -> Any:
             frame, omega = self._geometry.frames(z)
-            return function(Block(z, given[0] if given else frame, omega, np.ones(len(z)), np.arange(len(z))))
+            ones: Any = np.ones(len(z))
+            return function(Block(z, given[0] if given else frame, omega, ones, ones.astype(int)))
 
         return blockwise(of_arrays, self.z, *([] if tangents is None else [tangents]))
 

@@ -25,6 +25,7 @@ class _Local(NamedTuple):
     """One summand in a unitary frame: maps between it and B, and the connection and curvature in it."""
 
     off_fibre: Any
+    drift: Any
     components: Any
     vectors: Any
     connection: Any
@@ -37,6 +38,7 @@ def _local(metric: FibreMetric) -> _Local:
     white = whiten(fibre.value)[0]
     return _Local(
         matmul(right_inverse(rows), rows) - np.eye(rows.shape[-1]),
+        matmul(right_inverse(rows)[:, None], metric.frame.rows[:, 1:]),
         matmul(metric.frame.components(), matmul(fibre.value, dagger(white))),
         matmul(white, metric.frame.quotient[:, :1]),
         matmul(matmul(white, fibre.d), dagger(white)),
@@ -167,6 +169,12 @@ class HymMetric:
         changes = self._read(at, dv, tangents.shape[1], vectors.shape[1])
         result = np.zeros_like(changes)
         for chosen, local, c in self._parts(at, vectors, tangents):
+            expected = vectors[:, None][..., chosen] @ local.drift
+            sizes = sum(
+                np.linalg.norm(a, axis=3, keepdims=True) for a in (changes, expected, vectors[:, None])
+            )
+            misses = abs((changes[..., chosen] - expected) @ local.off_fibre[:, None]) / (sizes + 1e-300)
+            require_small(misses, "derivatives dv that keep v in the bundle, with d(f v) = 0")
             plain = (
                 changes[..., chosen] @ local.components[:, :1]
                 + vectors[:, None][..., chosen] @ local.components[:, 1:]

@@ -59,7 +59,8 @@ class Couplings:
             "  ".join([*(names[k].ljust(width) for k in triple), str(sizes[tuple(triple)])])
             for triple in triples[order[:rows]]
         ]
-        heading = f"|Y| of {len(order)} non-zero triples of {len(names)} classes, to {self.error:.2%} of the largest"
+        heading = f"|Y| of {len(order)} non-zero triples of {len(names)} classes"
+        heading += f", to {self.error:.2%} of the largest"
         if not self.physical:
             heading += (
                 "; normalised within their span, which is not orthogonal to the other classes by symmetry"

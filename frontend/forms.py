@@ -41,13 +41,13 @@ class Selection:
         for count, (name, size) in enumerate(zip(listed, sizes[:, 0], strict=True), 1):
             if not size:
                 raise InputError(
-                    f"Expected non-zero classes, but {name} is zero in H^1(V): on X it lies in the image of f. "
-                    "It cannot be normalised, so leave it out; V.h1_basis() lists a basis."
+                    f"Expected non-zero classes, but {name} is zero in H^1(V): on X it lies in the image of "
+                    "f. It cannot be normalised, so leave it out; V.h1_basis() lists a basis."
                 )
             if np.linalg.matrix_rank(coordinates[:count] / sizes[:count], tol=1e-9) < count:
                 raise InputError(
-                    f"Expected independent classes, but in H^1(V) {name} is a combination of those before it. "
-                    "Leave it out."
+                    f"Expected independent classes, but in H^1(V) {name} is a combination of those before "
+                    "it. Leave it out."
                 )
         return cls(listed, coordinates)
 

@@ -54,4 +54,5 @@ class Metric:
         return abs(omega) ** -2.0
 
     def __repr__(self) -> str:
-        return f"Metric(kahler=({', '.join(map(str, self.kahler))}), sigma={self.sigma}, converged={self.converged})"
+        kahler = ", ".join(map(str, self.kahler))
+        return f"Metric(kahler=({kahler}), sigma={self.sigma}, converged={self.converged})"

@@ -13,6 +13,7 @@ from hymkit.algebra.errors import InputError
 from hymkit.algebra.manifold import CalabiYau
 from hymkit.arguments import Locations, read_settings, warn_of_miss
 from hymkit.bridge.evaluators import check_backend
+from hymkit.chain import run_chain
 from hymkit.connection import HymMetric
 from hymkit.couplings import Couplings
 from hymkit.forms import HarmonicForms, Selection
@@ -74,7 +75,7 @@ class Model:
         ansatz: str = "auto",
         start: Metric | None = None,
     ) -> Metric:
-        """The Ricci-flat metric in the class 2 pi sum_i kahler[i] H_i, all ones by default; `tol` bounds sigma."""
+        """The Ricci-flat metric in the class 2 pi sum kahler[i] H_i, by default all 1; `tol` bounds sigma."""
         metric = self._stages.metric(kahler, read_settings(tol, seconds, seed, symmetry, ansatz), start)
         warn_of_miss("The Ricci-flat metric", metric.sigma.value, tol)
         return metric
@@ -150,7 +151,11 @@ class Model:
         seconds: float = 60,
         seed: int = 0,
     ) -> Estimate:
-        """`V.holomorphic_yukawas(classes)` by Monte Carlo, from the harmonic forms or from the reference ones."""
+        """`V.holomorphic_yukawas(classes)` by Monte Carlo, from the harmonic or the reference forms.
+
+        It is a cross-check only. Where a map nearly drops rank, rare points carry much of this integral, and
+        its error may be understated.
+        """
         return self._stages.integrated_residues(
             forms, harmonic, read_settings(tol, seconds, seed, True, "auto")
         )
@@ -175,7 +180,7 @@ class Model:
         """
         settings = read_settings(tol, seconds, seed, symmetry, ansatz)
         if forms is None:
-            couplings = self._stages.chain(kahler, classes, settings, start)
+            couplings = run_chain(self._stages, kahler, classes, settings, start)
         elif any(argument is not None for argument in (kahler, classes, start)):
             raise InputError("Expected forms alone, which fix the Kähler class and the classes, found both.")
         else:

@@ -22,7 +22,7 @@ def _described(evidence: Evidence) -> str:
 def _matrices(
     bundle: BundleData, geometry: Geometry
 ) -> list[tuple[Polynomials, np.ndarray, np.ndarray, int]]:
-    """The matrices that must keep their rank, each with the degrees of its rows and columns, and that rank."""
+    """Each matrix that must keep its rank, with the degrees of its rows and columns, and that rank."""
     given, degrees = bundle.presentation, bundle.degrees
     if isinstance(given, MonadMaps):
         return [

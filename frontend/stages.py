@@ -36,16 +36,22 @@ from hymkit.numerics.stability import Finding, examine
 from hymkit.numerics.yukawa import Normalisation, integrate_residues, mixed
 from hymkit.regularity import search_for_bad_points
 
+UNPROVED = ("semistable", "undecided")
 
-def _require_polystable(stability: Stability | Finding, undecided_too: bool = True) -> None:
+
+def require_polystable(stability: Stability | Finding, refused: tuple[str, ...] = UNPROVED) -> None:
+    """Raise if the bundle is unstable, or has one of the `refused` verdicts."""
     if stability.verdict == "unstable":
-        message = f"Expected a polystable bundle, found an unstable one, which has no HYM metric: {stability.reason}."
-        raise UnstableError(f"{message} Change the bundle or the Kähler class.", stability.slopes)
-    if undecided_too and stability.verdict in ("semistable", "undecided"):
+        raise UnstableError(
+            "Expected a polystable bundle, found an unstable one, which has no HYM metric: "
+            f"{stability.reason}. Change the bundle or the Kähler class.",
+            stability.slopes,
+        )
+    if stability.verdict in refused:
         raise UndecidedStabilityError(
             f"Expected a polystable bundle, but its stability is undecided: {stability.reason}. On or near a "
-            "stability wall, move the Kähler class; else give the HYM stage a lower tol= and more seconds=. If "
-            "you know it to be stable, use hym(require_stable=False) and harmonic_forms(assume_stable=True)."
+            "stability wall, move the Kähler class; else give the HYM stage a lower tol= and more seconds=. "
+            "If you know it is stable, use hym(require_stable=False) and harmonic_forms(assume_stable=True)."
         )
 
 
@@ -78,7 +84,7 @@ class Stages:
         ]
 
     @cached_property
-    def _residues(self) -> np.ndarray:
+    def residues(self) -> np.ndarray:
         return lower_residues(self.require_bundle())
 
     def _require_metric(self, metric: Any, role: str) -> None:
@@ -99,7 +105,9 @@ class Stages:
             raise InputError(
                 f"Expected a manifold of the same configuration for start=, found {start._source!r:.80}."
             )
-        fitted = solve_ricci_flat(self.geometry, np.array(exact, float), settings, start and start._fitted)
+        fitted = solve_ricci_flat(
+            self.geometry, np.array(exact, float), settings, start._fitted if start else None
+        )
         return Metric(fitted, self.manifold, exact, settings.tol)
 
     def _verdict(self, fitted: BundleMetric, known: Stability, kahler: Any) -> Stability | Finding:
@@ -131,14 +139,14 @@ class Stages:
             )
         known = bundle.stability(metric.kahler)
         if strict:
-            _require_polystable(known, undecided_too=known.verdict == "semistable")
+            require_polystable(known, refused=("semistable",))
         seconds = budget.left * (0.9 if known.verdict == "undecided" else 1)
         fitted = solve_hym(
-            metric._fitted, self.fibres, replace(settings, seconds=seconds), start and start._fitted
+            metric._fitted, self.fibres, replace(settings, seconds=seconds), start._fitted if start else None
         )
         stability = self._verdict(fitted, known, metric.kahler)
         if strict:
-            _require_polystable(stability)
+            require_polystable(stability)
         return HymMetric(fitted, bundle, metric, stability, settings.tol)
 
     def forms(
@@ -146,9 +154,9 @@ class Stages:
     ) -> HarmonicForms:
         budget = Budget(settings.seconds)
         self._require_own(hym, HymMetric, "model.hym")
-        _require_polystable(hym.stability, undecided_too=not assume_stable)
+        require_polystable(hym.stability, refused=() if assume_stable else UNPROVED)
         ends = np.cumsum([0, *(len(reference.classes.charges) for reference in self._references)])
-        used = selection.coordinates.any(0)
+        used = np.count_nonzero(selection.coordinates, axis=0)
         waiting = [n for n in range(len(self.summands)) if used[ends[n] : ends[n + 1]].any()]
         solved = []
         for done, n in enumerate(waiting):
@@ -177,47 +185,6 @@ class Stages:
         require_couplings(self.require_bundle())
         self._require_own(forms, HarmonicForms, "model.harmonic_forms")
         budget = Budget(settings.seconds)
-        residues = mixed(self._residues, forms._selection.coordinates)
+        residues = mixed(self.residues, forms._selection.coordinates)
         matter = self.matter(forms, replace(settings, tol=settings.tol / 3, seconds=0.9 * budget.left))
         return Couplings(forms, Normalisation(residues, matter, forms.hym.metric.volume), settings.tol)
-
-    def chain(self, kahler: Any, classes: Any, settings: Settings, start: Couplings | None) -> Couplings:
-        """All stages, then again more finely for as long as the couplings miss and there is time."""
-        bundle, budget = self.require_bundle(), Budget(settings.seconds)
-        require_couplings(bundle)
-        if start is not None and not isinstance(start, Couplings):
-            raise InputError(f"Expected a result of model.yukawas() for start=, found {start!r:.80}.")
-        kahler = start.metric.kahler if start is not None and kahler is None else kahler
-        known = bundle.stability(kahler)
-        _require_polystable(known, undecided_too=known.verdict == "semistable")
-        selection = Selection.read(bundle, classes)
-        _ = self._residues  # If algebra cannot give them, say so before the long work.
-        size = float(
-            np.mean(np.array(self.manifold.kahler_class(kahler), float))
-        )  # Lambda F falls like 1 / t.
-        tolerances = {
-            "metric": 2 * settings.tol,
-            "hym": 12 * settings.tol / size,
-            "forms": settings.tol / 2.5,
-        }
-        best: Couplings | None = None
-        while True:
-            began = budget.spent
-
-            def share(stage: str, part: float) -> Settings:
-                return replace(settings, tol=tolerances[stage], seconds=max(part * budget.left, 0))
-
-            metric = self.metric(kahler, share("metric", 0.15), start and start.metric)
-            hym = self.hym(metric, share("hym", 0.45), start and start.hym)
-            forms = self.forms(hym, selection, share("forms", 0.65))
-            start = self.couplings(forms, replace(settings, seconds=budget.left))
-            best = start if best is None or start.error < best.error else best
-            reached = {"metric": metric.sigma.value, "hym": hym.error.value, "forms": forms.error}
-            finer = {
-                stage: reached[stage] * min(0.6, settings.tol / 4 / start.error_budget[stage])
-                for stage in tolerances
-                if start.error_budget.get(stage, 0) > settings.tol / 4 and reached[stage] <= tolerances[stage]
-            }
-            if best.converged or not finer or budget.left < budget.spent - began:
-                return best
-            tolerances |= finer

@@ -88,7 +88,7 @@ class LineMetrics:
         multiple, rest = _in_basis(c1, self.metric.kahler)
         total = _scaled(block.data, multiple)
         for factor in np.flatnonzero(rest):
-            solution = self.solutions[factor]
+            solution = self.solutions[int(factor)]
             trial = solution.coarser[0] if coarser else solution.best
             total = total.plus(_potential(trial.grams(block), trial.level.constants, block), rest[factor])
         return total

@@ -69,7 +69,7 @@ class Fibres:
 
     @cached_property
     def sharpness(self) -> Callable[[Array], Array] | None:
-        """A guess at the squared curvature at points z: large where a map nearly drops rank. None if no map."""
+        """A guess at the squared curvature at points z, large where a map nearly drops rank; or None."""
         presentation = self.bundle.presentation
         if isinstance(presentation, Charts) or not len(presentation.f.entries) + len(presentation.g.entries):
             return None

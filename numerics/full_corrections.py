@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,13 +13,13 @@ from hymkit.numerics.corrections import Sections
 from hymkit.numerics.device import in_slices, slice_size
 from hymkit.numerics.geometry import Block, Pool
 from hymkit.numerics.jets import Jet
+from hymkit.numerics.preconditioner import Matrices
 from hymkit.numerics.small import transpose
 from hymkit.numerics.stochastic import Linearised, Objective, Plan, minimise
-from hymkit.numerics.preconditioner import Matrices
 
 
 def _spread(response: Array, m: Array) -> Array:
-    """Products (N, orders, rank, rank B * width) of (N, orders, rank B, rank) and (N, orders, rank B, width)."""
+    """Products (N, k, rank, rank B * width) of (N, k, rank B, rank) and (N, k, rank B, width)."""
     products = transpose(response)[..., None] * m[:, :, None]
     return products.reshape(*products.shape[:3], -1)
 
@@ -40,7 +39,9 @@ class FullCorrections:
     def __init__(self, sections: Sections, classes: np.ndarray) -> None:
         self.sections, self._classes = sections, classes
         self._coefficients = jnp.zeros((len(classes), np.prod(sections.layout), len(sections.right)), complex)
-        self._slice = slice_size(32 * len(classes) * np.prod(sections.layout), least=len(sections.right) // 4)
+        self._slice = slice_size(
+            32 * len(classes) * self._coefficients.shape[1], least=len(sections.right) // 4
+        )
         self._compiled_divergences, self._compiled_dbar = jax.jit(self._divergences), jax.jit(self._dbar)
 
     def _divergences(self, coefficients: Array, responses: Jet, z: Array, tangents: Array) -> Array:

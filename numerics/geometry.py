@@ -94,7 +94,7 @@ class Geometry:
         """Endless blocks. Streams of different seeds or purposes are independent.
 
         Heavy points lie where X is nearly singular and fits are hardest, so more points are drawn than kept,
-        and the heavy ones are favoured. So are those of large `sharpness`, a function of z with a mean near 1.
+        and the heavy ones are favoured. So are those of large `sharpness`, a function of z with mean near 1.
         """
         size = block_size() * _BLOCKS_PER_DRAW
         drawn = size * self._spare * (1 if sharpness is None else 4)
@@ -112,7 +112,7 @@ class Geometry:
 def _priority_sample(
     priority: np.ndarray, size: int, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`size` positions in order, and the chances that make sums over them unbiased (Duffield, Lund, Thorup)."""
+    """`size` positions in order, and chances that make sums over them unbiased: priority sampling."""
     if size == len(priority):
         return np.arange(size), np.ones(size)
     keys = priority / (1 - random.random(len(priority)))
@@ -136,7 +136,7 @@ class Pool:
         return self.kept[:blocks]
 
     def recycled(self, reuse: int, seed: int) -> Iterator[Block]:
-        """Blocks without end, of which one in `reuse` is new. The rest come from those kept, memory allowing."""
+        """Endless blocks, of which one in `reuse` is new. The rest are among those that memory can keep."""
         random = np.random.default_rng(seed)
         most = (1.5e9 if on_cpu() else 1e10) / sum(leaf.nbytes for leaf in jax.tree.leaves(self.take(1)))
         yield from list(self.kept)
@@ -154,4 +154,5 @@ class Pool:
 
 def as_points(blocks: list[Block]) -> Points:
     parts = [(block.z, block.weight, block.cluster) for block in blocks]
-    return Points(Sample(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True))))
+    joined: list[Any] = [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
+    return Points(Sample(*joined))

@@ -31,7 +31,7 @@ _CHECK_POINTS = 2048
 
 @jax.jit
 def overlaps(forms: Array, weight: Array) -> Array:
-    """The sum over points of weight * eta_a conj(eta_b), for forms (N, m, classes, rank) in unitary frames."""
+    """The sum of weight * eta_a conj(eta_b), for forms (N, m, classes, rank) in unitary frames."""
     rows = jnp.moveaxis(forms * jnp.sqrt(weight)[:, None, None, None], 2, 0).reshape(forms.shape[2], -1)
     return rows @ rows.conj().T
 
@@ -74,7 +74,7 @@ def _forms(
 
 @dataclass(frozen=True)
 class _Check:
-    """One fit on the unseen points: its forms there, and the Gram matrices of them and their codifferentials."""
+    """One fit on the unseen points: its forms, their Gram matrix and that of their codifferentials."""
 
     forms: np.ndarray
     sizes: np.ndarray

@@ -130,7 +130,7 @@ class FormSpace:
         return self._evaluator(*self.geometry.axes.adapted(z, tangents))
 
     def _slice(self, z: Array) -> int:
-        # Larger temporaries come fresh from the operating system each time, which costs more than the product.
+        # Larger temporaries come fresh from the operating system, which costs more than the product.
         bins, summands, _ = self.layout
         return slice_size(4 * z.dtype.itemsize * bins * self.side * (summands + 3), least=self.side // 6)
 

@@ -27,7 +27,7 @@ class Jet(NamedTuple):
 
     @classmethod
     def of_gram(cls, gram: Array) -> Jet:
-        """The jet of s h s^dagger from the table (N, 1 + m, 1 + m, rows, rows) of d_mu s h (d_nu s)^dagger."""
+        """Of s h s^dagger, from the table (N, 1 + m, 1 + m, rows, rows) of d_mu s h (d_nu s)^dagger."""
         laplacian = jnp.trace(gram[:, 1:, 1:], axis1=1, axis2=2)[:, None]
         return cls(gram[:, :1, 0], gram[:, 1:, 0], gram[:, 0, 1:], laplacian)
 

@@ -116,7 +116,7 @@ def real_coefficients(coefficients: Array) -> Array:
 
 
 def bilinear(real: Array, right: Array, left: Array) -> Array:
-    """The sum over nu of left_nu c right_nu, (N, classes, k), for left (N, nu, k, left) and right (N, nu, right)."""
+    """sum_nu left_nu c right_nu, (N, classes, k), for left (N, nu, k, left) and right (N, nu, right)."""
     images = _as_real(right).reshape(-1, len(real)) @ real.reshape(len(real), -1)
     images = images.reshape(*right.shape[:2], real.shape[1], -1)
     parts = jnp.einsum("pncw,pnkw->pck", images, _with_turned(left.conj(), 2))

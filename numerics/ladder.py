@@ -119,8 +119,8 @@ class _Climb:
         lowest = next(problem.levels(), None)
         if lowest is None:
             raise SizeError(
-                f"Expected at most {_MOST_MONOMIALS:,} monomials and {_most_entries():,.0f} entries in the smallest "
-                f"ansatz for the {problem.name}, found more. Use degrees that lie closer together."
+                f"Expected at most {_MOST_MONOMIALS:,} monomials and {_most_entries():,.0f} entries in the "
+                f"smallest ansatz for the {problem.name}, found more. Use degrees that lie closer together."
             )
         plain = Trial(lowest, tuple(space.fubini_study() for space in lowest.spaces))
         self.trials = [_measured(problem, plain, self._check)]
@@ -195,9 +195,9 @@ def climb(problem: Problem, settings: Settings, start: Solution | None = None) -
         if earlier:
             largest = max(trial.level.parameter_count for trial in earlier.values())
             lower = []
-            for level in levels:
-                lower.append(level)
-                if level.parameter_count >= largest:
+            for candidate in levels:
+                lower.append(candidate)
+                if candidate.parameter_count >= largest:
                     break
             levels = chain([level for level in lower if _shape(level) in earlier] or lower, levels)
         for level, following in pairwise(chain(levels, [None])):

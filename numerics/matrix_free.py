@@ -11,9 +11,9 @@ from jax import Array
 from hymkit.numerics.budget import Budget
 from hymkit.numerics.geometry import Block, Pool
 from hymkit.numerics.hermitian import Form, FormSpace
+from hymkit.numerics.preconditioner import Matrices
 from hymkit.numerics.problem import Level, Problem, Trial
 from hymkit.numerics.stochastic import Linearised, Objective, Plan, minimise
-from hymkit.numerics.preconditioner import Matrices
 
 
 def _projector(space: FormSpace) -> Callable[[Array], Array]:
@@ -35,7 +35,7 @@ def _projector(space: FormSpace) -> Callable[[Array], Array]:
 def _cost(level: Level) -> float:
     """Of using a fixed number of residuals for each parameter, up to a factor."""
     return level.parameter_count * sum(
-        np.prod(space.shape) + 300 * space.shape[0] * space.side for space in level.spaces
+        space.shape[0] * space.side * (space.side + 300) for space in level.spaces
     )
 
 

@@ -23,7 +23,7 @@ class Gauge(NamedTuple):
     """A unitary frame of V at each point, and the reference forms in it.
 
     `white` (N, rank, rank) makes the frame from the holomorphic one, and `vectors` (N, rank, rank B) are its
-    rows in B. `raising` (rank B x rank) takes a conjugate covector of B to a vector, and projects it on V, and
+    rows in B. `raising` (rank B x rank) makes a conjugate covector of B a vector of V, and
     `connection` (N, m, rank, rank) is dH H^-1. `forms` is (N, m, classes, rank), and `divergences`
     (N, classes, rank) is minus their codifferential.
     """

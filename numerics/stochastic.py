@@ -52,7 +52,7 @@ class Objective:
 
 
 class Plan(NamedTuple):
-    """A pass is one residual for each parameter. The next ansatz costs `growth` times more; 0 if there is none.
+    """A pass is one residual for each parameter. The next ansatz, if any, costs `growth` times more.
 
     The run winds down once the root mean square of the residuals is below `goal`.
     """

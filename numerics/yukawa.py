@@ -33,7 +33,7 @@ def _triple_sums(vectors: Array, frame: Frame, block: Block) -> tuple[Array, Arr
 def integrate_residues(
     metric: KahlerMetric, fibres: Fibres, forms: Callable[[Block], Array], settings: Settings
 ) -> Average:
-    """The integral of Omega ^ vol(eta_a, eta_b, eta_c) over pi^3, for any closed forms given as vectors of B."""
+    """The integral of Omega ^ vol(eta_a, eta_b, eta_c) over pi^3, for closed forms as vectors of B."""
     budget, scale = Budget(settings.seconds), metric.geometry.volume(metric.kahler) / np.pi**3
 
     def sums() -> Iterator[tuple[Array, Array]]:
@@ -55,7 +55,7 @@ def _transformed(tensor: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
 
 def _eigenbasis(metric: np.ndarray, near: np.ndarray | None = None) -> np.ndarray:
-    """Rows that make G the identity, by rising eigenvalue, with phases like `near` or a real largest entry."""
+    """Rows that make G the identity, by rising eigenvalue: phased like `near`, or real where largest."""
     if not metric.size:
         return metric
     sizes, vectors = np.linalg.eigh(metric)
