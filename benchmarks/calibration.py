@@ -16,7 +16,7 @@ from problems import gepner, hidden, squares
 import hymkit as hk
 from hymkit import examples
 
-SU3_SQUARES = 1051.0  # From the symmetric run, to 0.05%.
+SU3_SQUARES = 1050.6  # From the symmetric run, less its estimated excess; good to 0.1%.
 
 
 def one_class(bundle, name, truth):

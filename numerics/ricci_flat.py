@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from hymkit.bridge.plain import Symmetry
+from hymkit.bridge.plain import ManifoldData, Symmetry
 from hymkit.numerics.budget import Settings
 from hymkit.numerics.degrees import twists
 from hymkit.numerics.estimate import Estimate
@@ -19,29 +19,39 @@ from hymkit.numerics.geometry import Block, Geometry
 from hymkit.numerics.groups import stabiliser, trivial
 from hymkit.numerics.hermitian import Form, FormSpace
 from hymkit.numerics.ladder import Solution, climb, fits_in_memory
+from hymkit.numerics.monomials import monomial_count
 from hymkit.numerics.points import Points
 from hymkit.numerics.potential import Mixture, Potential
 from hymkit.numerics.problem import Level, Problem, Trial
 from hymkit.numerics.small import matmul, squared, whiten
 
 
-def _scales(kahler: np.ndarray) -> list[np.ndarray]:
-    """Split t into classes whose non-zero entries are alike, since one form reaches only such classes."""
+def _scales(dimensions: tuple[int, ...], kahler: np.ndarray) -> list[np.ndarray]:
+    """Split t into few classes, each nearly a multiple of an affordable degree: a form reaches only those."""
     parts, rest = [], kahler.astype(float)
     while rest.any():
-        top = rest[rest <= 3 * rest[rest > 0].min()].max()
+        unit, ratio = rest[rest > 0].min(), 3
+        while ratio * unit < rest.max():
+            if monomial_count(dimensions, np.minimum(rest // unit, ratio + 1).astype(int)) > 400:
+                break
+            ratio += 1
+        top = rest.max() if rest.max() <= 1.5 * ratio * unit else ratio * unit
         parts.append(np.minimum(rest, top))
         rest = rest - parts[-1]
     return parts
 
 
+def _degrees(manifold: ManifoldData, symmetry: Symmetry, part: np.ndarray) -> Iterator[np.ndarray]:
+    """A form that leaves out a factor soon stalls, so start with all of them if that is affordable."""
+    least = (part > 0) * (monomial_count(manifold.dimensions, (part > 0) * 1) <= 256) * 1
+    return filter(np.any, twists(manifold, symmetry, part, np.zeros((1, len(part)), int), least))
+
+
 def _levels(geometry: Geometry, kahler: np.ndarray, symmetry: Symmetry) -> Iterator[Level]:
     """K = sum_j c_j log(s_j h_j s_j^dagger) + Fubini-Study terms for what is left of t, none negative."""
-    manifold, parts = geometry.manifold, _scales(kahler)
-    origin = np.zeros((1, len(kahler)), int)
-    sequences = zip(*(twists(manifold, symmetry, part, origin) for part in parts), strict=True)
-    next(sequences)
-    for degrees in sequences:
+    manifold = geometry.manifold
+    parts = _scales(manifold.dimensions, kahler)
+    for degrees in zip(*(_degrees(manifold, symmetry, part) for part in parts), strict=True):
         if not all(fits_in_memory(manifold.dimensions, k, symmetry) for k in degrees):
             return
         coefficients = np.array([min(t[k > 0] / k[k > 0]) for t, k in zip(parts, degrees, strict=True)])
@@ -98,7 +108,7 @@ class KahlerMetric:
     @property
     def direction(self) -> np.ndarray:
         """The ray along which later stages raise their degrees. Small fibres need resolving too."""
-        return np.maximum(self.kahler, self.kahler.max() / 2)
+        return np.sqrt(self.kahler)
 
     def potential(self, z: Array, tangents: Array) -> Potential:
         return potential_of(self.solution.best, z, tangents)
