@@ -75,5 +75,5 @@ def _multiplier(matrix: SparseMap, height: int) -> Callable[[np.ndarray], np.nda
 def _degenerate(finding: str) -> UndeterminedError:
     return UndeterminedError(
         f"Expected a class that normalises the residues, but it {finding}. The manifold may be close to a "
-        "singular one, or a map close to dropping rank. Integrate the coupling numerically instead."
+        "singular one, or a map close to dropping rank. Else write it in better scaled coordinates."
     )

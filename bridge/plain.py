@@ -128,3 +128,11 @@ class ClassData:
     forms: Polynomials
     potentials: Polynomials
     charges: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class ResidueData:
+    """The residue of classes a, b, c is the sum of mixing[a, i] mixing[b, j] mixing[c, k] core[i, j, k]."""
+
+    core: np.ndarray
+    mixing: np.ndarray

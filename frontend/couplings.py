@@ -9,7 +9,7 @@ import numpy as np
 
 from hymkit.forms import HarmonicForms
 from hymkit.numerics.estimate import Estimate
-from hymkit.numerics.yukawa import Normalisation, normalised
+from hymkit.numerics.yukawa import Normalisation
 
 
 class Couplings:
@@ -27,8 +27,8 @@ class Couplings:
         self.forms, self.classes, self._normalisation = forms, forms.classes, normalisation
         self.hym, self.metric = forms.hym, forms.hym.metric
         self.matter_metric = normalisation.matter.estimate
-        self.holomorphic = normalisation.estimate(lambda kappa, _: kappa)
-        self.normalised = normalisation.estimate(normalised)
+        self.holomorphic = normalisation.holomorphic()
+        self.normalised = normalisation.normalised()
         largest, worst = (np.max(a, initial=0) for a in (abs(self.normalised.value), self.normalised.error))
         self.error = float(worst / largest) if largest else 0.0
         self.converged = bool(self.error <= tol)
@@ -41,9 +41,7 @@ class Couplings:
 
     def derived(self, function: Callable[[np.ndarray], np.ndarray]) -> Estimate:
         """Any function of the normalised couplings, with an error that allows for their correlations."""
-        return self._normalisation.estimate(
-            lambda kappa, metric: np.asarray(function(normalised(kappa, metric)))
-        )
+        return self._normalisation.normalised(function)
 
     def table(self, rows: int | None = None) -> str:
         """|Y| of the unordered triples that are not exactly zero, largest first."""

@@ -17,8 +17,10 @@ from hymkit.algebra.errors import (
 from hymkit.algebra.manifold import CalabiYau
 from hymkit.algebra.residues import integral_sign, require_couplings
 from hymkit.algebra.stability import Stability
-from hymkit.bridge.class_lowering import lower_classes, lower_residues
+from hymkit.bridge.balanced_residues import balanced_residues
+from hymkit.bridge.class_lowering import lower_classes
 from hymkit.bridge.lowering import lower_bundle, lower_manifold
+from hymkit.bridge.plain import ResidueData
 from hymkit.connection import HymMetric
 from hymkit.couplings import Couplings
 from hymkit.forms import HarmonicForms, Selection, SolvedSummand
@@ -33,7 +35,7 @@ from hymkit.numerics.matter import MatterMetric, integrate_matter
 from hymkit.numerics.reference_forms import ReferenceForms
 from hymkit.numerics.ricci_flat import solve_ricci_flat
 from hymkit.numerics.stability import Finding, examine
-from hymkit.numerics.yukawa import Normalisation, integrate_residues, mixed
+from hymkit.numerics.yukawa import Normalisation, integrate_residues
 from hymkit.regularity import search_for_bad_points
 
 UNPROVED = ("semistable", "undecided")
@@ -84,8 +86,8 @@ class Stages:
         ]
 
     @cached_property
-    def residues(self) -> np.ndarray:
-        return lower_residues(self.require_bundle())
+    def residues(self) -> ResidueData:
+        return balanced_residues(self.require_bundle(), np.linalg.inv(self.geometry.axes.change).T)
 
     def _require_metric(self, metric: Any, role: str) -> None:
         if not isinstance(metric, Metric):
@@ -185,6 +187,6 @@ class Stages:
         require_couplings(self.require_bundle())
         self._require_own(forms, HarmonicForms, "model.harmonic_forms")
         budget = Budget(settings.seconds)
-        residues = mixed(self.residues, forms._selection.coordinates)
+        residues = replace(self.residues, mixing=forms._selection.coordinates @ self.residues.mixing)
         matter = self.matter(forms, replace(settings, tol=settings.tol / 3, seconds=0.9 * budget.left))
         return Couplings(forms, Normalisation(residues, matter, forms.hym.metric.volume), settings.tol)

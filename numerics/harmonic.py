@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.errors import InputError
 from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.corrections import Sections
 from hymkit.numerics.degrees import twists
@@ -119,6 +120,17 @@ class _Judge:
         return self._gram(older.forms - new.forms) * (ratio / (1 - ratio))[:, None]
 
 
+def _require_independent(sizes: np.ndarray) -> None:
+    """Rounding in G^-1/2 grows with the condition number of G, and no error bar would show it."""
+    lengths = np.sqrt(sizes.diagonal().real)
+    condition = np.linalg.cond(sizes / np.outer(lengths, lengths))
+    if not condition < 1e12:
+        raise InputError(
+            "Expected a basis of classes that double precision can tell apart, but their overlaps have the "
+            f"condition number {condition:.0e}. Write the equations and maps in better scaled coordinates."
+        )
+
+
 def solve_harmonic(
     hym: SummandMetric, reference: ReferenceForms, wanted: np.ndarray, settings: Settings
 ) -> SummandForms:
@@ -158,6 +170,7 @@ def solve_harmonic(
         # With no correction, G is known only to lie between zero and its trial value. But the codifferential
         # of an excess is at least the first eigenvalue times it, so a form that has none needs no correction.
         first = judge.history[0]
+        _require_independent(first.sizes)
         harmonic = np.trace(np.linalg.solve(first.sizes, first.residuals)).real < 1e-20
         best: SectorCorrections | FullCorrections | None = None
         excess, relative = (0 * first.sizes, 0.0) if harmonic else (first.sizes / 2, 0.5)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.plain import ResidueData
 from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.control_variates import DRAWS, Average, volume_weights
 from hymkit.numerics.estimate import Estimate
@@ -48,12 +50,6 @@ def integrate_residues(
         )
 
 
-def _transformed(tensor: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    for _ in range(3):
-        tensor = np.tensordot(tensor, matrix, (0, 1))
-    return tensor
-
-
 def _eigenbasis(metric: np.ndarray, near: np.ndarray | None = None) -> np.ndarray:
     """Rows that make G the identity, by rising eigenvalue: phased like `near`, or real where largest."""
     if not metric.size:
@@ -68,36 +64,41 @@ def _eigenbasis(metric: np.ndarray, near: np.ndarray | None = None) -> np.ndarra
 
 @dataclass(frozen=True)
 class Normalisation:
-    """The exact residues (classes,) * 3, the matter metric and the volume of X."""
+    """The residues of the classes, the matter metric and the volume of X."""
 
-    residues: np.ndarray
+    residues: ResidueData
     matter: MatterMetric
     volume: float
 
-    def _kappa(self, omega: float) -> np.ndarray:
-        """pi^3 Res / sqrt(Vol Integral |Omega|^2), where that integral is Vol * omega."""
-        return self.residues * (np.pi**3 / self.volume / np.sqrt(omega))
+    def _kappa(self, rows: np.ndarray, omega: float) -> np.ndarray:
+        """On the forms `rows @ classes`: pi^3 Res / sqrt(Vol I), where I = Vol omega integrates |Omega|^2."""
+        tensor, matrix = self.residues.core, rows @ self.residues.mixing
+        for _ in range(3):
+            tensor = np.tensordot(tensor, matrix, (0, 1))
+        return tensor * (np.pi**3 / self.volume / np.sqrt(omega))
 
-    def estimate(self, function: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Estimate:
-        """function(kappa, G), with the root mean square of its change over the samples as the error."""
-        value = function(self._kappa(self.matter.omega), self.matter.value)
-        draws = int(np.clip(1e10 / max(len(self.residues), 1) ** 4, 32, DRAWS))
-        squares = sum(
-            abs(function(self._kappa(self.matter.omega_samples[k]), self.matter.samples[k]) - value) ** 2
-            for k in range(draws)
+    def _estimate(
+        self, rows: Callable[[np.ndarray], np.ndarray], function: Callable[..., Any] = np.asarray
+    ) -> Estimate:
+        """A function of kappa on the forms `rows(G)`, with the scatter over the samples as its error."""
+        matter = self.matter
+        value = function(self._kappa(rows(matter.value), matter.omega))
+        draws = int(np.clip(1e10 / max(len(matter.value) * len(self.residues.core) ** 3, 1), 32, DRAWS))
+        samples = (
+            function(self._kappa(rows(matter.samples[k]), matter.omega_samples[k])) for k in range(draws)
         )
-        return Estimate(value, np.sqrt(squares / draws))
+        return Estimate(
+            value, np.sqrt(sum(abs(np.subtract(sample, value)) ** 2 for sample in samples) / draws)
+        )
+
+    def holomorphic(self) -> Estimate:
+        value = self._kappa(np.eye(len(self.matter.value)), self.matter.omega)
+        return Estimate(value, abs(value) * np.std(self.matter.omega_samples) / (2 * self.matter.omega))
+
+    def normalised(self, function: Callable[..., Any] = np.asarray) -> Estimate:
+        """kappa on the orthonormal forms e_a = sum_b (G^-1/2)_ab eta_b, or a function of it."""
+        return self._estimate(lambda metric: matrix_power(metric, -0.5), function)
 
     def in_eigenbasis(self) -> Estimate:
         near = _eigenbasis(self.matter.value)
-        return self.estimate(lambda kappa, metric: _transformed(kappa, _eigenbasis(metric, near)))
-
-
-def normalised(kappa: np.ndarray, metric: np.ndarray) -> np.ndarray:
-    """kappa on the orthonormal forms e_a = sum_b (G^-1/2)_ab eta_b."""
-    return _transformed(kappa, matrix_power(metric, -0.5))
-
-
-def mixed(residues: np.ndarray, mixing: np.ndarray) -> np.ndarray:
-    """For the classes `mixing @ classes`."""
-    return _transformed(residues, mixing)
+        return self._estimate(lambda metric: _eigenbasis(metric, near))
