@@ -1,4 +1,4 @@
-"""Searches for subsheaves whose slope is at least that of the bundle."""
+"""Subsheaves whose slope is at least that of the bundle, and the search for them among sub-monads."""
 
 from __future__ import annotations
 
@@ -12,25 +12,17 @@ from typing import NamedTuple
 from hymkit.algebra import polynomials
 from hymkit.algebra.ambient import Degree
 from hymkit.algebra.bundle import Bundle
-from hymkit.algebra.cohomology import cohomology_dimension, resolution
-from hymkit.algebra.complexes import Complex
-from hymkit.algebra.errors import SizeError, UndeterminedError
-from hymkit.algebra.first_page import first_page
 from hymkit.algebra.maps import negated
 from hymkit.algebra.monad import Monad
 from hymkit.algebra.polynomials import TermMatrix
 from hymkit.algebra.surjectivity import MapOnLocus, is_onto
 from hymkit.algebra.syzygies import in_ideal
 from hymkit.algebra.validation import seeded_generator
-from hymkit.algebra.vanishing import possible_degrees
 
 MAX_SUBSET_BITS = 13
 MAX_SUBMONADS = 6  # whose ranks are checked, the most promising first
-MAX_CANDIDATES = 200  # line bundles near the slope, for each exterior power
-MAX_WEDGE_SUMMANDS = 400
-MAX_SECTION_WORK = 40_000  # dimensions of the spaces whose maps are ranked, in one call
+_MAX_SLICE_TERMS = 200
 _RANK_WORK = 4_000_000
-_CALL_OVERHEAD = 500
 
 
 class Subsheaf(NamedTuple):
@@ -47,11 +39,11 @@ class Polarised:
     def __init__(self, bundle: Bundle, t: Sequence[Fraction]) -> None:
         self.bundle, self.manifold, self.t = bundle, bundle.manifold, t
         count = len(t)
-        self._weights = [self.manifold.O(polynomials.unit_exponent(i, count)).slope(t) for i in range(count)]
+        self.weights = [self.manifold.O(polynomials.unit_exponent(i, count)).slope(t) for i in range(count)]
         self.slope = bundle.slope(t)
 
     def degree(self, line_bundle: Degree) -> Fraction:
-        return sum(map(operator.mul, self._weights, line_bundle), Fraction(0))
+        return sum(map(operator.mul, self.weights, line_bundle), Fraction(0))
 
 
 class _Submonad(NamedTuple):
@@ -166,7 +158,7 @@ class _Block:
             return True
         ambient, generator = self.manifold.ambient, seeded_generator(0, 2)
         ample = (1,) * len(ambient.dimensions)
-        if ambient.monomial_count(ample) > MAX_CANDIDATES:
+        if ambient.monomial_count(ample) > _MAX_SLICE_TERMS:
             return None
         equations = [
             *self.manifold.terms,
@@ -181,90 +173,3 @@ class _Block:
         if len(self.matrix) == 1:
             return not all(in_ideal(self.manifold, entry) for entry in self.matrix[0])
         return bool(self.is_onto_on_slice(self.manifold.dimension))
-
-
-class LineSearch:
-    """Looks for maps from line bundles L into the exterior powers of V, with deg L >= power * slope.
-
-    After `run`, `is_empty` says that every candidate was ruled out.
-    """
-
-    def __init__(self, polarised: Polarised) -> None:
-        self.polarised, self.bundle, self.manifold = polarised, polarised.bundle, polarised.manifold
-        self.is_empty = True
-        self._work = 0
-
-    def run(self) -> Subsheaf | None:
-        rank, best = self.bundle.rank, None
-        try:
-            shape = Complex(resolution(self.bundle).summands)
-        except (SizeError, UndeterminedError):
-            self.is_empty = False
-            return None
-        for power in sorted(range(1, rank), key=lambda k: min(k, rank - k)):
-            low = min(power, rank - power)
-            if math.comb(len(shape.summands) + low - 1, low) > MAX_WEDGE_SUMMANDS:
-                self.is_empty = False
-                break
-            wedge = shape.wedge(low) if low == power else shape.dual.wedge(low).twist(self.bundle.c1)
-            for subsheaf in self._subsheaves(power, wedge):
-                if subsheaf.slope > self.polarised.slope:
-                    return subsheaf
-                best = subsheaf
-        return best
-
-    def _subsheaves(self, power: int, shape: Complex) -> Iterator[Subsheaf]:
-        barren: list[Degree] = []
-        for line in self._candidates(power):
-            if any(all(map(operator.ge, line, lower)) for lower in barren):
-                continue
-            (twist,) = negated([line])
-            has_sections = self._has_sections(power, twist, shape.twist(twist))
-            if has_sections is False:
-                barren.append(line)
-                continue
-            self.is_empty = False
-            slope = self.polarised.degree(line) / power
-            # A middle power of a stable bundle may split, so there only a larger slope means anything.
-            is_outer = power in (1, self.bundle.rank - 1)
-            if has_sections and (is_outer or slope > self.polarised.slope):
-                target = "V" if power == 1 else f"the exterior power {power} of V"
-                yield Subsheaf(
-                    slope, power == 1, f"a map from {self.manifold.O(line)} to {target} gives a subsheaf"
-                )
-
-    def _candidates(self, power: int) -> list[Degree]:
-        """Line bundles of large enough degree, in shells around power * c1 / rank."""
-        centre = tuple(math.floor(Fraction(power * x, self.bundle.rank)) for x in self.bundle.c1)
-        seen, shell = {centre}, [centre]
-        ordered = [centre]
-        for _ in range(2 if len(centre) == 1 else 6):
-            if len(seen) > MAX_CANDIDATES:
-                break
-            steps = itertools.product(shell, range(len(centre)), (-1, 1))
-            shell = sorted({(*d[:i], d[i] + step, *d[i + 1 :]) for d, i, step in steps} - seen, key=sum)
-            seen.update(shell)
-            ordered += shell
-        steep = (d for d in ordered if self.polarised.degree(d) >= power * self.polarised.slope)
-        return list(itertools.islice(steep, MAX_CANDIDATES))
-
-    def _has_sections(self, power: int, twist: Degree, shape: Complex) -> bool | None:
-        """Whether the twisted power has sections; None if that would take too long."""
-        if self._work > MAX_SECTION_WORK:
-            return None
-        manifold = self.manifold
-        self._work += len(shape.summands) * (1 + 2 ** len(manifold.degrees) // 64)
-        if 0 not in possible_degrees(manifold.chow, shape.summands):
-            return False
-        try:
-            cells = first_page(manifold.ambient.dimensions, manifold.degrees, shape.summands)
-            if not any(cell.total_degree == 0 for cell in cells):
-                return False
-            work = _CALL_OVERHEAD + sum(cell.size for cell in cells if abs(cell.total_degree) <= 1)
-            work *= 1 + len(manifold.degrees) ** 2 // 8  # for the higher differentials
-            if work > MAX_SECTION_WORK / 2:
-                return None
-            self._work += work
-            return cohomology_dimension(self.bundle.wedge(power).twist(twist), 0) > 0
-        except (SizeError, UndeterminedError):
-            return None
