@@ -17,6 +17,7 @@ from hymkit.algebra.catalogue import fermat
 from hymkit.bridge.lowering import lower_manifold
 from hymkit.bridge.plain import ManifoldData
 from hymkit.numerics.device import device_name
+from hymkit.numerics.device import on_cpu
 from hymkit.numerics.points import Points
 from hymkit.numerics.sampling import Sampler
 
@@ -49,7 +50,7 @@ def report(name: str, manifold: ManifoldData, budget: float) -> np.ndarray:
     set_up = time.perf_counter() - start
     first = seconds(sampler, FIRST_POINTS, 0)
     small = min(seconds(sampler, 256, seed) for seed in range(3))
-    count = FIRST_POINTS
+    count = FIRST_POINTS if on_cpu() else 2**20  # A GPU computes whole blocks in any case.
     while (taken := seconds(sampler, count, 1)) < budget / 4 and count < 10**7:
         count *= 4
     if taken < 10 * budget:  # now without what a new count compiles

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from hymkit.algebra.errors import InputError
 from hymkit.algebra.residues import require_couplings
 from hymkit.couplings import Couplings
@@ -24,12 +26,13 @@ def run_chain(
     require_couplings(bundle)
     if start is not None and not isinstance(start, Couplings):
         raise InputError(f"Expected a result of model.yukawas() for start=, found {start!r:.80}.")
-    kahler = stages.manifold.kahler_class(start.metric.kahler if start and kahler is None else kahler)
+    kahler = start.metric._given if start and kahler is None else kahler
     require_polystable(bundle.stability(kahler), refused=("semistable",))
     selection = Selection.read(bundle, classes)
     _ = stages.residues  # If algebra cannot give them, say so before the long work.
     # G averages the metrics, so it is far better than their residuals. Lambda F falls like 1 / t.
-    tolerances = {"metric": 2 * tol, "hym": 12 * tol * len(kahler) / float(sum(kahler)), "forms": tol / 2.5}
+    size = float(np.mean(np.array(stages.manifold.kahler_class(kahler), float)))
+    tolerances = {"metric": 2 * tol, "hym": 12 * tol / size, "forms": tol / 2.5}
 
     def share(stage: str) -> Settings:
         return replace(settings, tol=tolerances[stage], seconds=max(_SHARES[stage] * budget.left, 0))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from fractions import Fraction
+from copy import copy
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,11 +32,10 @@ class Metric:
     parameters and sigma of each ansatz on the way.
     """
 
-    def __init__(
-        self, fitted: KahlerMetric, source: CalabiYau, kahler: tuple[Fraction, ...], tol: float
-    ) -> None:
+    def __init__(self, fitted: KahlerMetric, source: CalabiYau, kahler: Any, tol: float) -> None:
         self._fitted, self._source = fitted, source
-        self.kahler = kahler
+        # Stability is judged at the class as it was given, which may be irrational and on a wall.
+        self._given, self.kahler = copy(kahler), source.kahler_class(kahler)
         self.sigma = fitted.solution.error
         self.converged = bool(self.sigma.value <= tol)
         self.volume = fitted.geometry.volume(fitted.kahler)

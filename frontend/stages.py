@@ -101,7 +101,7 @@ class Stages:
     def metric(self, kahler: Any, settings: Settings, start: Metric | None = None) -> Metric:
         if start is not None:
             self._require_metric(start, "start=")
-            kahler = start.kahler if kahler is None else kahler
+            kahler = start._given if kahler is None else kahler
         exact = self.manifold.kahler_class(kahler)
         if start is not None and start._source.configuration != self.manifold.configuration:
             raise InputError(
@@ -110,7 +110,7 @@ class Stages:
         fitted = solve_ricci_flat(
             self.geometry, np.array(exact, float), settings, start._fitted if start else None
         )
-        return Metric(fitted, self.manifold, exact, settings.tol)
+        return Metric(fitted, self.manifold, kahler, settings.tol)
 
     def _verdict(self, fitted: BundleMetric, known: Stability, kahler: Any) -> Stability | Finding:
         if known.verdict != "undecided":
@@ -139,14 +139,14 @@ class Stages:
             raise InputError(
                 f"Expected a bundle with the same degrees for start=, found {start._source!r:.80}."
             )
-        known = bundle.stability(metric.kahler)
+        known = bundle.stability(metric._given)
         if strict:
             require_polystable(known, refused=("semistable",))
         seconds = budget.left * (0.9 if known.verdict == "undecided" else 1)
         fitted = solve_hym(
             metric._fitted, self.fibres, replace(settings, seconds=seconds), start._fitted if start else None
         )
-        stability = self._verdict(fitted, known, metric.kahler)
+        stability = self._verdict(fitted, known, metric._given)
         if strict:
             require_polystable(stability)
         return HymMetric(fitted, bundle, metric, stability, settings.tol)

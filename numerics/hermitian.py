@@ -192,12 +192,17 @@ class Form:
         return self.space.gram(self._on_device, z, tangents)
 
     def stepped(self, parameters: np.ndarray, keep_positive: bool) -> Form:
-        """h + d, or else h + d + d h^-1 d / 2, which agrees to first order and is at least h / 2."""
+        """h + d. To keep a positive h so, h + d + d h^-1 d / 2, with a floor under its eigenvalues."""
         step = (self.space.expansion @ parameters).reshape(self.space.shape)
-        if keep_positive and np.isfinite(parameters).all():
-            bent = step @ np.linalg.pinv(self.matrix, hermitian=True) @ step
-            step = step + self.space.symmetrised(bent + bent.swapaxes(1, 2).conj()) / 4
-        return Form(self.space, self.matrix + step)
+        if not keep_positive or not np.isfinite(parameters).all():
+            return Form(self.space, self.matrix + step)
+        size = np.trace(self.matrix, axis1=1, axis2=2).real.sum() / len(self.space.monomials)
+        if np.linalg.eigvalsh(self.matrix).min() < -1e-10 * size:
+            return Form(self.space, self.matrix + step)
+        bent = step @ np.linalg.solve(self.matrix + 1e-9 * size * np.eye(self.space.side), step)
+        sizes, vectors = np.linalg.eigh(self.matrix + step + bent / 2)
+        floored = (vectors * np.maximum(sizes, 1e-4 * size)[:, None]) @ vectors.swapaxes(1, 2).conj()
+        return Form(self.space, self.space.symmetrised(floored))
 
     def _unscaled_entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         i, j = self.space.pairs
