@@ -17,6 +17,8 @@ from discs import (
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hymkit import InputError
+
 seeds = st.integers(0, 2**32)
 few = settings(max_examples=3)
 
@@ -116,9 +118,20 @@ def test_volume_form_has_unit_length(example):
     assert_close(abs(volume(example().V, z, v)), np.ones(5))
 
 
+def least_change(fit, z, u, v):
+    """The dv of least Fubini-Study norm with d(f v) = 0."""
+    if not fit.V.C:
+        return np.zeros((len(z), u.shape[1], *v.shape[1:]))
+    f = evaluated(fit.V.f, fit.X, z)
+    df = np.stack([evaluated(fit.V.f.diff(x), fit.X, z) for x in fit.X.ambient.coordinates], 1)
+    lengths = np.exp(np.log(np.linalg.norm(euler_vectors(fit.X, z), axis=2)) @ np.transpose(fit.V.B))
+    beta = lengths[:, :, None] * np.linalg.pinv(f * lengths[:, None])
+    return -np.einsum("pac,pmj,pjcb,pkb->pmka", beta, u, df, v)
+
+
 def tensors(fit, z, u, v):
     """Everything that evaluates to numbers with only tangent and fibre indices."""
-    hym, still = fit.hym, np.zeros((len(z), u.shape[1], *v.shape[1:]))
+    hym = fit.hym
     return {
         "g": fit.metric.gram(z, u),
         "eta": fit.metric.eta(z),
@@ -126,7 +139,7 @@ def tensors(fit, z, u, v):
         "F": hym.curvature(z, u, v),
         "trace": hym.mean_curvature(z, v),
         "forms": fits.pair(hym, z, fit.forms.values(z, u), v),
-        "connection": fits.pair(hym, z, hym.connection(z, u, v, still), v),
+        "connection": fits.pair(hym, z, hym.connection(z, u, v, least_change(fit, z, u, v)), v),
     }
 
 
@@ -201,3 +214,12 @@ def test_writing_into_results_changes_no_later_answer():
             array[...] = 0
     for again, expected in zip([*fit.frames(3), *tensors(fit, *fit.frames(3)).values()], kept, strict=True):
         np.testing.assert_array_equal(again, expected)
+
+
+def test_a_derivative_that_leaves_the_bundle_is_refused(fit):
+    z, u, v = fit.frames(3)
+    if fit.V.C:
+        with pytest.raises(InputError, match="keep v in the bundle"):
+            fit.hym.connection(z, u, v, 2 * least_change(fit, z, u, v))
+    else:
+        assert fit.hym.connection(z, u, v, np.ones((3, u.shape[1], *v.shape[1:]))).shape[1] == u.shape[1]
