@@ -57,8 +57,10 @@ class Ambient:
         return sum(self.dimensions)
 
     def as_degree(self, degree: Any, what: str = "a degree") -> Degree:
-        """A degree as a tuple with one integer per factor. With one factor a bare integer will do."""
+        """A degree as one integer per factor. With one factor, or for 0, a bare integer will do."""
         entries = list(degree) if is_sequence(degree) else [degree]
+        if not is_sequence(degree) and degree == 0:
+            entries *= len(self.dimensions)
         if len(entries) != len(self.dimensions):
             raise InputError(
                 f"Expected {what} to have one integer for each of the {len(self.dimensions)} factors of "

@@ -232,6 +232,11 @@ def _equation_degree(terms: Terms, ambient: Ambient, number: int) -> Degree:
     if not terms:
         raise InputError(f"Equation {number} is zero. Expected a non-zero homogeneous polynomial.")
     degree = Counter(map(ambient.degree_of, terms)).most_common(1)[0][0]
+    if not any(map(any, terms)) and polynomials.free_symbols([terms]):
+        raise InputError(
+            f"Equation {number} has none of the coordinates {ambient.coordinates}. Write it in "
+            "`ambient.coordinates`; any other symbol is a parameter."
+        )
     polynomials.require_degree(terms, degree, ambient, f"equation {number}")
     return degree
 

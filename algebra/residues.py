@@ -22,6 +22,7 @@ from hymkit.algebra.classes import h1_basis, read_classes
 from hymkit.algebra.cochains import Cochain, matching_rows
 from hymkit.algebra.errors import InputError, SizeError
 from hymkit.algebra.functionals import functional
+from hymkit.algebra.manifold import CalabiYau
 from hymkit.algebra.monad import Monad
 from hymkit.algebra.sparse_map import SparseMap
 from hymkit.algebra.zigzag import Chase
@@ -37,10 +38,14 @@ def integral_sign(bundle: Bundle) -> int:
     return _SIGN
 
 
+def require_threefold(manifold: CalabiYau) -> None:
+    if (dimension := manifold.dimension) != 3:
+        raise InputError(f"Yukawa couplings need a threefold, found a manifold of dimension {dimension}.")
+
+
 def require_couplings(bundle: Bundle) -> None:
     """Refuse a bundle for which three classes in H^1(V) have no coupling."""
-    if (dimension := bundle.manifold.dimension) != 3:
-        raise InputError(f"Yukawa couplings need a threefold, found a manifold of dimension {dimension}.")
+    require_threefold(bundle.manifold)
     if bundle.rank != 3:
         raise InputError(f"Couplings of three classes in H^1(V) need rank 3, found rank {bundle.rank}.")
     if any(bundle.c1):

@@ -16,8 +16,7 @@ import numpy as np
 from hymkit.algebra.catalogue import fermat
 from hymkit.bridge.lowering import lower_manifold
 from hymkit.bridge.plain import ManifoldData
-from hymkit.numerics.device import device_name
-from hymkit.numerics.device import on_cpu
+from hymkit.numerics.device import device_name, on_cpu
 from hymkit.numerics.points import Points
 from hymkit.numerics.sampling import Sampler
 

@@ -22,7 +22,7 @@ def run_chain(
     stages: Stages, kahler: Any, classes: Any, settings: Settings, start: Couplings | None
 ) -> Couplings:
     """All stages, then again more finely for as long as the couplings miss and there is time."""
-    bundle, budget, tol = stages.require_bundle(), Budget(settings.seconds), settings.tol
+    bundle, budget, tol = stages.require_bundle(for_couplings=True), Budget(settings.seconds), settings.tol
     require_couplings(bundle)
     if start is not None and not isinstance(start, Couplings):
         raise InputError(f"Expected a result of model.yukawas() for start=, found {start!r:.80}.")

@@ -54,5 +54,5 @@ class Metric:
         return abs(omega) ** -2.0
 
     def __repr__(self) -> str:
-        kahler = ", ".join(map(str, self.kahler))
+        kahler = ", ".join(f"{float(t):.15g}" for t in self.kahler)
         return f"Metric(kahler=({kahler}), sigma={self.sigma}, converged={self.converged})"

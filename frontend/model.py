@@ -6,11 +6,15 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import sympy
 from numpy.typing import ArrayLike
 
 from hymkit.algebra.bundle import Bundle
+from hymkit.algebra.classes import CohomologyClass
 from hymkit.algebra.errors import InputError
 from hymkit.algebra.manifold import CalabiYau
+from hymkit.algebra.polynomials import parameter_values
+from hymkit.algebra.validation import is_sequence
 from hymkit.arguments import Locations, read_settings, warn_of_miss
 from hymkit.bridge.evaluators import check_backend
 from hymkit.chain import run_chain
@@ -37,6 +41,8 @@ class Model:
         self, source: CalabiYau | Bundle, backend: str = "jax", values: Mapping[Any, Any] | None = None
     ) -> None:
         check_backend(backend)
+        self._family = source
+        self._values = {} if values is None else parameter_values(values, source.parameters)
         source = source if values is None else source.subs(values)
         if source.parameters:
             names = ", ".join(map(str, source.parameters))
@@ -48,6 +54,22 @@ class Model:
         self.backend, self.device = backend, device_name()
         self._stages = Stages(self.manifold, self.bundle, backend)
         self.evidence = dict(self._stages.evidence)
+
+    def _at_values(self, name: Any) -> Any:
+        """A class, or a list of them, with the values that the model was compiled with put in."""
+        if not self._values:
+            return name
+        if isinstance(name, CohomologyClass):
+            of_family = name.bundle == self._family
+            if of_family and name.polynomial is None:
+                raise InputError(
+                    f"Expected a class that has a meaning at given values, but no polynomial names {name}. "
+                    "Take classes from model.bundle.h1_basis()."
+                )
+            return self._at_values(name.polynomial) if of_family else name
+        if isinstance(name, sympy.Expr) and not is_sequence(name):
+            return name.xreplace(self._values)
+        return [self._at_values(part) for part in name] if is_sequence(name) else name
 
     @property
     def source(self) -> str:
@@ -123,7 +145,7 @@ class Model:
         stability is undecided, but never an unstable one.
         """
         settings = read_settings(tol, seconds, seed, symmetry, ansatz)
-        selection = Selection.read(self._stages.require_bundle(), classes)
+        selection = Selection.read(self._stages.require_bundle(), self._at_values(classes))
         forms = self._stages.forms(hym, selection, settings, assume_stable)
         warn_of_miss("The harmonic forms", forms.error, tol)
         return forms
@@ -180,7 +202,7 @@ class Model:
         """
         settings = read_settings(tol, seconds, seed, symmetry, ansatz)
         if forms is None:
-            couplings = run_chain(self._stages, kahler, classes, settings, start)
+            couplings = run_chain(self._stages, kahler, self._at_values(classes), settings, start)
         elif any(argument is not None for argument in (kahler, classes, start)):
             raise InputError("Expected forms alone, which fix the Kähler class and the classes, found both.")
         else:

@@ -15,7 +15,7 @@ from hymkit.algebra.errors import (
     UnstableError,
 )
 from hymkit.algebra.manifold import CalabiYau
-from hymkit.algebra.residues import integral_sign, require_couplings
+from hymkit.algebra.residues import integral_sign, require_couplings, require_threefold
 from hymkit.algebra.stability import Stability
 from hymkit.bridge.balanced_residues import balanced_residues
 from hymkit.bridge.class_lowering import lower_classes
@@ -51,8 +51,8 @@ def require_polystable(stability: Stability | Finding, refused: tuple[str, ...] 
         )
     if stability.verdict in refused:
         raise UndecidedStabilityError(
-            f"Expected a polystable bundle, but its stability is undecided: {stability.reason}. On or near a "
-            "stability wall, move the Kähler class; else give the HYM stage a lower tol= and more seconds=. "
+            f"Expected a polystable bundle, but its stability is undecided: {stability.reason}. Unless the "
+            "Kähler class is on a wall, a finer fit may decide: give the HYM stage more time or a lower tol. "
             "If you know it is stable, use hym(require_stable=False) and harmonic_forms(assume_stable=True)."
         )
 
@@ -73,7 +73,9 @@ class Stages:
             manifold, [part for part, _ in self.summands], self.geometry, self.fibres
         )
 
-    def require_bundle(self) -> Bundle:
+    def require_bundle(self, for_couplings: bool = False) -> Bundle:
+        if self.bundle is None and for_couplings:
+            require_threefold(self.manifold)
         if self.bundle is None:
             raise InputError("Expected a model of a bundle, found one of a manifold alone. Use V.compile().")
         return self.bundle

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,30 @@ class Estimate:
 
     def __abs__(self) -> Estimate:
         return Estimate(np.abs(self.value), self.error)
+
+    def __mul__(self, factor: complex) -> Estimate:
+        """By an exact number. Two estimates may be correlated, so they do not combine."""
+        if not isinstance(factor, Number):
+            return NotImplemented
+        return Estimate(self.value * factor, self.error * abs(factor))
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: complex) -> Estimate:
+        return self * (1 / divisor) if isinstance(divisor, Number) else NotImplemented
+
+    def __lt__(self, bound: Any) -> Any:
+        """Comparisons are of the value alone."""
+        return self.value < bound
+
+    def __le__(self, bound: Any) -> Any:
+        return self.value <= bound
+
+    def __gt__(self, bound: Any) -> Any:
+        return self.value > bound
+
+    def __ge__(self, bound: Any) -> Any:
+        return self.value >= bound
 
     def __float__(self) -> float:
         return float(self.value)

@@ -67,6 +67,8 @@ def examine(hym: BundleMetric, number: int) -> Finding:
     if max(means[0] / spreads[0], -means[-1] / spreads[-1]) > _CONSTANT:
         return Finding("unstable", slopes, f"the eigenvalues of Lambda F settle on the slopes {slopes}")
     gap, error = _gap(hym.summands[number], hym.seed)
+    if not np.isfinite(error):
+        return Finding("undecided", slopes, "algebra gives no verdict, and the fit is too coarse to give one")
     verdict = "stable" if gap > _GAP_OVER_ERROR * error else "undecided"
     reason = (
         f"the Laplacian on trace-free endomorphisms has a gap of {gap:.2g} where the error is {error:.2g}"

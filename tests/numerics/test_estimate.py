@@ -90,3 +90,11 @@ def test_bad_values(values):
 def test_points_cannot_change(name):
     with pytest.raises(ValueError, match="read-only"):
         getattr(points([1, 2], [0, 1]), name)[0] = 0
+
+
+def test_an_estimate_scales_and_compares_by_its_value():
+    estimate = Estimate(2.0, 0.5)
+    assert ((-2 * estimate).value, (-2 * estimate).error, (estimate / 2).error) == (-4, 1, 0.25)
+    assert 1 < estimate <= 2 and 3 > estimate >= 2
+    with pytest.raises(TypeError):
+        estimate * estimate
