@@ -12,7 +12,7 @@ component of a matrix is treated alone, which makes symmetric examples cheap.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -38,11 +38,6 @@ class SparseMatrix:
 
     shape: tuple[int, int]
     entries: Mapping[tuple[int, int], Any]
-
-    @classmethod
-    def from_columns(cls, height: int, columns: Sequence[Mapping[int, Any]]) -> SparseMatrix:
-        entries = {(i, j): value for j, column in enumerate(columns) for i, value in column.items()}
-        return cls((height, len(columns)), entries)
 
     @property
     def T(self) -> SparseMatrix:

@@ -10,7 +10,7 @@ STEPS = [
     (20, ["-c", "import jax; print(jax.devices('gpu')[0].device_kind)"]),
     (70, ["-m", "pytest", "-q", "tests/bridge/test_evaluators.py", "-k", "cupy"]),
     (40, ["benchmarks/evaluators.py"]),
-    (60, ["benchmarks/sampling.py"]),
+    (60, ["benchmarks/sampling.py", "--entries=0", "--only", "fermat", "dense", "P5[3,3]"]),
     (135, ["benchmarks/targets.py", "gpu-couplings-3.3"]),
     (135, ["benchmarks/targets.py", "gpu-standard"]),
     (75, ["benchmarks/targets.py", "gpu-bumpy", "--seconds=60", "--backend=cupy"]),

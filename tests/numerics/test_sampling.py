@@ -97,9 +97,8 @@ def test_intersection_numbers(configuration):
 
 @pytest.mark.skipif(not checks.OXFORD_LIST.exists(), reason="the Oxford list is absent")
 def test_intersection_numbers_on_the_oxford_list():
-    """The largest shape and some random entries. benchmarks/sampling.py checks 30."""
-    largest, _, *others = checks.list_entries(checks.OXFORD_LIST, 14)
-    for entry in [largest, *others]:
+    """The two largest shapes and 28 random entries."""
+    for entry in checks.list_entries(checks.OXFORD_LIST, 30):
         manifold = lower_manifold(entry.manifold())
         sample = Sampler(manifold).draw(3000, 0)
         assert_well_formed(manifold, sample, 3000)
