@@ -29,7 +29,9 @@ def read_settings(tol: Any, seconds: Any, seed: Any, symmetry: Any, ansatz: Any)
         raise InputError(f"Expected True or False for symmetry=, found {symmetry!r}.")
     if not isinstance(ansatz, str) or ansatz not in ANSATZE:
         raise InputError(f"Expected an ansatz among {ANSATZE}, found {ansatz!r}.")
-    return Settings(float(tol), float(seconds), as_integer(seed, "the seed", minimum=0), bool(symmetry))
+    return Settings(
+        float(tol), float(seconds), as_integer(seed, "the seed", minimum=0), bool(symmetry), ansatz
+    )
 
 
 def warn_of_miss(stage: str, error: float, tol: float) -> None:

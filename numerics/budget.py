@@ -53,3 +53,4 @@ class Settings:
     seconds: float
     seed: int = 0
     symmetry: bool = True
+    ansatz: str = "auto"
