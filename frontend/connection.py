@@ -19,6 +19,7 @@ from hymkit.numerics.geometry import Block
 from hymkit.numerics.hym import BundleMetric, FibreMetric
 from hymkit.numerics.small import dagger, matmul, right_inverse, whiten
 from hymkit.numerics.stability import Finding
+from hymkit.result import Result
 
 
 class _Local(NamedTuple):
@@ -50,7 +51,7 @@ def _pairing(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return left @ right.swapaxes(-1, -2).conj()
 
 
-class HymMetric:
+class HymMetric(Result):
     """The fibre metric whose Chern connection has Lambda F = `slope` times the identity.
 
     `error` is sqrt(<tr (Lambda F - slope)^2> / rank) on unseen points; `converged` says whether it met the

@@ -10,9 +10,10 @@ import numpy as np
 from hymkit.forms import HarmonicForms
 from hymkit.numerics.estimate import Estimate
 from hymkit.numerics.yukawa import Normalisation
+from hymkit.result import Result
 
 
-class Couplings:
+class Couplings(Result):
     """The couplings of three classes in H^1(V). All arrays are `Estimate`s, indexed like `classes`.
 
     `matter_metric` is G, `holomorphic` is kappa, and `normalised` is kappa on the orthonormal forms

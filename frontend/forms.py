@@ -21,6 +21,7 @@ from hymkit.numerics.device import double_precision
 from hymkit.numerics.geometry import Block
 from hymkit.numerics.harmonic import SummandForms
 from hymkit.numerics.small import matmul
+from hymkit.result import Result
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def _mixed_vectors(forms: Array, vectors: Array, mixing: Array, embedding: Array
     return jnp.einsum("ab,pmbi->pmai", mixing, matmul(matmul(forms, vectors[:, None]), embedding))
 
 
-class HarmonicForms:
+class HarmonicForms(Result):
     """The harmonic (0,1)-forms of `classes`.
 
     `error` estimates the largest relative excess of a form's squared norm over the harmonic form's, in the

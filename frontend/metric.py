@@ -14,6 +14,7 @@ from hymkit.numerics.device import double_precision
 from hymkit.numerics.estimate import Estimate
 from hymkit.numerics.ladder import Solution
 from hymkit.numerics.ricci_flat import KahlerMetric
+from hymkit.result import Result
 
 
 def history_of(solution: Solution) -> tuple[tuple[tuple[int, ...], int, Estimate], ...]:
@@ -24,7 +25,7 @@ def history_of(solution: Solution) -> tuple[tuple[tuple[int, ...], int, Estimate
     )
 
 
-class Metric:
+class Metric(Result):
     """A Kähler metric g = d dbar K in the class 2 pi sum_i kahler[i] H_i.
 
     `sigma` is <|1 - eta / <eta>|> on unseen points, with eta = det g / |Omega|^2; `converged` says whether
