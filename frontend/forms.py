@@ -31,6 +31,9 @@ class Selection:
     classes: tuple[Any, ...]
     coordinates: np.ndarray
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Selection) and np.array_equal(self.coordinates, other.coordinates)
+
     @classmethod
     def read(cls, bundle: Bundle, classes: Any) -> Selection:
         if classes is None:

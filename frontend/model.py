@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ from hymkit.metric import Metric
 from hymkit.numerics.device import device_name, double_precision
 from hymkit.numerics.estimate import Estimate
 from hymkit.numerics.points import Points
+from hymkit.result import Result
 from hymkit.stages import Stages
 
 
@@ -194,16 +195,18 @@ class Model:
         seed: int = 0,
         symmetry: bool = True,
         ansatz: str = "auto",
-        start: Couplings | None = None,
+        start: Result | None = None,
+        on_stage: Callable[[Result], object] | None = None,
     ) -> Couplings:
         """The couplings of a rank-3 bundle: of the given forms, or else by the whole chain.
 
-        `tol` bounds the error of the normalised couplings, relative to the largest.
+        `tol` bounds the error of the normalised couplings, relative to the largest. The chain goes on from
+        `start`, the result of any stage here or at nearby moduli, and calls `on_stage` with each new result.
         """
         settings = read_settings(tol, seconds, seed, symmetry, ansatz)
         if forms is None:
-            couplings = run_chain(self._stages, kahler, self._at_values(classes), settings, start)
-        elif any(argument is not None for argument in (kahler, classes, start)):
+            couplings = run_chain(self._stages, kahler, self._at_values(classes), settings, start, on_stage)
+        elif any(argument is not None for argument in (kahler, classes, start, on_stage)):
             raise InputError("Expected forms alone, which fix the Kähler class and the classes, found both.")
         else:
             couplings = self._stages.couplings(forms, settings)

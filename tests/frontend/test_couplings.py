@@ -20,9 +20,20 @@ def paper_model():
     return hk.examples.su3_quintic().compile()
 
 
+def run_paper_chain(start=None, classes=TRIPLE):
+    """The couplings, and the results that were made on the way."""
+    made = []
+    options = {"tol": 2e-2, "seconds": LONG, "start": start, "on_stage": made.append}
+    return paper_model().yukawas(classes=classes, **options), made
+
+
 @cache
+def paper_chain():
+    return run_paper_chain()
+
+
 def paper_couplings():
-    return paper_model().yukawas(classes=TRIPLE, tol=2e-2, seconds=LONG)
+    return paper_chain()[0]
 
 
 def exact_residues(V, classes):
@@ -40,6 +51,24 @@ def test_bundle_3_3_has_the_known_couplings():
     assert "1 non-zero triples" in couplings.table() and "z4**4" in repr(couplings)
     with pytest.raises(ValueError, match="read-only"):
         couplings.normalised.value[0, 1, 2] = 0
+
+
+def test_a_chain_goes_on_from_what_is_finished():
+    couplings, made = paper_chain()
+    assert [type(result).__name__ for result in made[:4]] == [
+        "Metric",
+        "HymMetric",
+        "HarmonicForms",
+        "Couplings",
+    ]
+    again, made = run_paper_chain(couplings)
+    assert not made and np.array_equal(again.normalised.value, couplings.normalised.value)
+    again, made = run_paper_chain(couplings.forms)
+    assert made == [again] and np.array_equal(again.normalised.value, couplings.normalised.value)
+    other, made = run_paper_chain(couplings, TRIPLE[:1])
+    assert other.hym is couplings.hym and made == [other.forms, other]
+    with pytest.raises(hk.InputError, match="start="):
+        run_paper_chain("metric")
 
 
 @pytest.mark.parametrize(("harmonic", "tol"), [(False, 0.12), (True, 0.03)])
