@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
+from hymkit.bridge.compiled import shared_jit
 from hymkit.bridge.cupy_kernel import CupyKernel, require_gpu
 from hymkit.bridge.errors import InputError
 from hymkit.bridge.plain import Polynomials
@@ -44,7 +45,7 @@ class Evaluator:
         self.shape = self.plan.shape
         self._kernel = _make_kernel(self.plan, backend)
         self.source = self._kernel.source
-        self._evaluate = jax.jit(self._run)
+        self._evaluate = shared_jit(self._run)
 
     def __call__(self, z: ArrayLike, tangents: ArrayLike | None = None) -> jax.Array:
         """The values at z (N, variables), then the derivatives along tangents (N, m, variables).
