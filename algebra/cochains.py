@@ -22,9 +22,19 @@ _CHUNK = 2_000_000  # pairs of terms that a product holds at once
 
 
 class Variables:
-    """The columns of each kind of variable. `factors` holds the coordinates of each projective factor."""
+    """The columns of each kind of variable. `factors` holds the coordinates of each projective factor.
 
-    def __init__(self, dimensions: Sequence[int], equations: int, ranks: Sequence[int], scalars: Scalars):
+    `twisted` are the columns of the `generalised` equations, whose differential can raise the form degree.
+    """
+
+    def __init__(
+        self,
+        dimensions: Sequence[int],
+        equations: int,
+        ranks: Sequence[int],
+        scalars: Scalars,
+        generalised: Sequence[int] = (),
+    ):
         self.scalars = scalars
         self.dimensions = np.array(dimensions)
         count = int(np.sum(self.dimensions + 1))
@@ -33,15 +43,17 @@ class Variables:
         self.b, self.e, self.dw, self.a, self.c, self.z, self.w = np.split(np.arange(self.width), ends[:-1])
         self.factors = np.split(np.arange(count), np.cumsum(self.dimensions + 1)[:-1])
         self.summands = np.concatenate([self.a, self.b, self.c])
+        self.twisted = self.e[list(generalised)]
+        self.of_section = np.concatenate([self.z, self.w, self.dw, self.e])
 
     def monomials(self, powers: np.ndarray) -> Cochain:
         """One term for each row of `powers`, with coefficient 1, labelled by the number of the row."""
         return Cochain(self, powers, np.arange(len(powers)), self.scalars.integers(np.ones(len(powers), int)))
 
     def polynomial(self, terms: Terms, times: Sequence[int] = ()) -> Cochain:
-        """A polynomial in z, multiplied by the variables in the columns `times`, in that order."""
-        powers = np.zeros((len(terms), self.width), np.int16)
-        powers[:, self.z] = np.reshape(list(terms), (len(terms), len(self.z)))
+        """A polynomial in z or a section's cocycle, times the variables in the columns `times`, in order."""
+        powers, length = np.zeros((len(terms), self.width), np.int16), len(next(iter(terms), ()))
+        powers[:, self.of_section[:length]] = np.reshape(list(terms), (len(terms), length))
         result = Cochain(self, powers, np.zeros(len(terms), int), self.scalars.convert(terms.values()))
         for column in reversed(times):
             result = result.times(column)

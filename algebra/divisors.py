@@ -28,7 +28,8 @@ _RANK_WORK = 4_000_000
 
 def has_ambient_picard_group(manifold: CalabiYau) -> bool:
     """Whether Lefschetz shows that every line bundle is an O(degree). Equal ranks would not be enough."""
-    return manifold.dimension >= 3 and all(min(degree) > 0 for degree in manifold.degrees)
+    is_ample = all(min(degree) > 0 for degree in manifold.degrees)
+    return manifold.dimension >= 3 and is_ample and not manifold.generalised
 
 
 class EffectiveBound:

@@ -12,12 +12,12 @@ import flint
 import sympy
 
 from hymkit.algebra import polynomials
-from hymkit.algebra.ambient import Ambient
 from hymkit.algebra.coefficients import PrimeField
 from hymkit.algebra.errors import InputError, SizeError
 from hymkit.algebra.exterior import TopForm, permutation_sign
 from hymkit.algebra.polynomials import TermMatrix
-from hymkit.algebra.validation import as_integer, as_list
+from hymkit.algebra.validation import as_integer
+from hymkit.algebra.variety import read_indices, read_patch
 
 if TYPE_CHECKING:
     from hymkit.algebra.manifold import CalabiYau
@@ -91,10 +91,10 @@ class Atlas:
         """The chart with this number or description, and the summands that label its frame."""
         size = len(self.monad.B)
         if isinstance(chart, tuple) and len(chart) == len(Chart._fields):
-            gauged = _read_indices(chart[1], len(self.monad.A), range(size), "rows of g")
+            gauged = read_indices(chart[1], len(self.monad.A), range(size), "rows of g")
             others = [b for b in range(size) if b not in gauged]
-            solved = _read_indices(chart[2], len(self.monad.C), others, "columns of f")
-            chart = Chart(_read_patch(chart[0], self.ambient), gauged, solved)
+            solved = read_indices(chart[2], len(self.monad.C), others, "columns of f")
+            chart = Chart(read_patch(chart[0], self.ambient), gauged, solved)
             if not (self._g_minor(gauged) and self._f_minor(solved)):
                 raise InputError(f"{chart} is empty, since one of its minors is zero. Choose from V.atlas.")
         elif as_integer(chart, "the number of a chart", minimum=0) < len(self.charts):
@@ -137,12 +137,12 @@ class Atlas:
 def residue_form(manifold: CalabiYau, patch: Any = None, solved: Any = None) -> TopForm:
     """Omega in the affine coordinates w_j = z_j / z_patch, for j outside `patch` and `solved`."""
     ambient = manifold.ambient
-    z, jacobian = ambient.coordinates, manifold.jacobian_terms
-    patch = _read_patch([part.start for part in ambient.slices] if patch is None else patch, ambient)
+    z, patch = ambient.coordinates, read_patch(patch, ambient)
+    jacobian = polynomials.jacobian(manifold.local_terms(patch), len(z))
     affine = [j for j in range(len(z)) if j not in patch]
     if solved is None:
         solved = _last_independent_columns(_MinorTest(jacobian, len(z)), affine)
-    solved = _read_indices(solved, len(jacobian), affine, "coordinates that the equations are solved for")
+    solved = read_indices(solved, len(jacobian), affine, "coordinates that the equations are solved for")
     if not _MinorTest(jacobian, len(z))(solved):
         raise InputError(f"The equations cannot be solved for the coordinates {solved}. Choose others.")
     free = [j for j in affine if j not in solved]
@@ -186,20 +186,3 @@ def _solutions(matrix: sympy.ImmutableMatrix, solved: Sequence[int], free: Seque
         for j in solved:
             vectors[j, k] = -_minor(matrix, [b if i == j else i for i in solved]) / minor
     return vectors
-
-
-def _read_indices(indices: Any, count: int, allowed: Sequence[int], what: str) -> tuple[int, ...]:
-    chosen = sorted(as_integer(j, f"the {what}") for j in as_list(indices, f"the {what}"))
-    if len(chosen) != count or len(set(chosen) & set(allowed)) != count:
-        raise InputError(f"Expected {count} different {what}, out of {list(allowed)}, found {indices}.")
-    return tuple(chosen)
-
-
-def _read_patch(patch: Any, ambient: Ambient) -> tuple[int, ...]:
-    count = len(ambient.dimensions)
-    chosen = _read_indices(patch, count, range(len(ambient.coordinates)), "coordinates of the patch")
-    if [ambient.factor_of[j] for j in chosen] != list(range(count)):
-        raise InputError(
-            f"Expected a patch with one coordinate from each factor of {ambient}, found {patch}."
-        )
-    return chosen

@@ -1,9 +1,8 @@
-"""Calabi-Yau complete intersections in products of projective spaces."""
+"""Calabi-Yau complete intersections, ordinary and generalised, in products of projective spaces."""
 
 from __future__ import annotations
 
 import importlib
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
@@ -14,8 +13,9 @@ import sympy
 
 from hymkit.algebra import polynomials
 from hymkit.algebra.ambient import Ambient, Degree
-from hymkit.algebra.coefficients import exact
-from hymkit.algebra.errors import InputError
+from hymkit.algebra.coefficients import as_expression, exact
+from hymkit.algebra.conormal import affine_terms, transition
+from hymkit.algebra.errors import InputError, UndeterminedError
 from hymkit.algebra.exterior import TopForm
 from hymkit.algebra.frames import residue_form
 from hymkit.algebra.polynomials import TermMatrix, Terms
@@ -23,72 +23,101 @@ from hymkit.algebra.regularity import check_smooth
 from hymkit.algebra.symmetries import Symmetries, find_symmetries
 from hymkit.algebra.topology import ChowRing
 from hymkit.algebra.validation import as_integer, as_list, is_sequence, seeded_generator
+from hymkit.algebra.variety import Representative, Section, Variety, read_patch
 
 if TYPE_CHECKING:
     from hymkit.algebra.monad import Monad
+    from hymkit.algebra.quotient import Quotient
 
 MAX_DIMENSION = 4
 
+Equation = Terms | Sequence[Representative]
 
-class CalabiYau:
+
+class CalabiYau(Variety):
     """The common zeros of homogeneous polynomials in `ambient`: smooth, connected, and with c1 = 0.
 
-    Symbols other than the coordinates are parameters, given values by `subs` or `compile`.
+    A generalised equation is a quotient of polynomials that is regular on the variety of the equations before
+    it, or a list of such quotients that agree there. Symbols other than the coordinates are parameters, given
+    values by `subs` or `compile`.
 
     >>> P = Ambient([4])
     >>> CalabiYau(P, [sum(x**5 for x in P.coordinates)]).euler_number
     -200
     """
 
-    def __init__(self, ambient: Ambient, equations: Iterable[sympy.Expr]) -> None:
+    def __init__(self, ambient: Ambient, equations: Iterable[Any]) -> None:
         if not isinstance(ambient, Ambient):
             raise InputError(f"Expected an Ambient, such as Ambient([4]), found {ambient!r}.")
         listed = [equations] if isinstance(equations, sympy.Expr) else as_list(equations, "the equations")
-        self._define(
-            ambient, [polynomials.to_terms(p, ambient, f"equation {a}") for a, p in enumerate(listed)]
-        )
+        read = [_read_equation(p, ambient, f"equation {a}") for a, p in enumerate(listed)]
+        self._define(ambient, _sections(ambient, read))
 
     @classmethod
-    def from_terms(cls, ambient: Ambient, terms: Sequence[Terms], is_generic: bool = False) -> CalabiYau:
-        """From expanded polynomials with exact coefficients; `is_generic` says that they are random."""
-        manifold = cls.__new__(cls)
-        manifold._define(ambient, terms, is_generic)
-        return manifold
+    def from_terms(cls, ambient: Ambient, terms: Sequence[Equation], is_generic: bool = False) -> CalabiYau:
+        """From exact polynomials, Laurent polynomials or representatives; `is_generic` if they are random."""
+        return cls._of_sections(ambient, _sections(ambient, terms), is_generic)
 
     @classmethod
     def generic(cls, configuration: Iterable[Iterable[int]], seed: int = 0) -> CalabiYau:
-        """Random equations for a configuration with one row [n, degrees...] for each factor P^n."""
+        """Random equations for a configuration with one row [n, degrees...] for each factor P^n.
+
+        Columns with a negative entry come last, in their order. Each is a random section on the variety of
+        the columns before it.
+        """
+        from hymkit.algebra.generalised import random_section
+
         ambient, degrees = _read_configuration(configuration)
         _require_calabi_yau(ambient, degrees)
         generator = seeded_generator(seed)
-        return cls.from_terms(
-            ambient, [polynomials.random_terms(ambient, d, generator) for d in degrees], True
-        )
+        sections: list[Section] = []
+        for degree in sorted(degrees, key=lambda degree: min(degree) < 0):
+            if min(degree) < 0:
+                sections.append(random_section(Variety(ambient, sections), degree, generator))
+            else:
+                sections.append(
+                    Section(ambient, degree, polynomials.random_terms(ambient, degree, generator))
+                )
+        return cls._of_sections(ambient, sections, True)
 
-    def _define(self, ambient: Ambient, terms: Sequence[Terms], is_generic: bool = False) -> None:
-        self.ambient = ambient
-        self._terms = tuple(dict(sorted(p.items(), reverse=True)) for p in terms)
-        self.degrees = tuple(_equation_degree(p, ambient, a) for a, p in enumerate(self._terms))
-        self.dimension = ambient.dimension - len(self.degrees)
+    @classmethod
+    def _of_sections(cls, ambient: Ambient, sections: Sequence[Section], is_generic: bool) -> CalabiYau:
+        manifold = cls.__new__(cls)
+        manifold._define(ambient, sections, is_generic)
+        return manifold
+
+    def _define(self, ambient: Ambient, sections: Sequence[Section], is_generic: bool = False) -> None:
+        super().__init__(ambient, sections)
         self.is_generic = is_generic
-        self.parameters = polynomials.free_symbols(self._terms)
         self.chow = _require_calabi_yau(ambient, self.degrees)
         self.smoothness = check_smooth(self)
+        if self.generalised:
+            from hymkit.algebra.generalised import require_connected
 
-    @property
-    def terms(self) -> tuple[Terms, ...]:
-        """The equations, expanded."""
-        return tuple(dict(p) for p in self._terms)
+            require_connected(self)
 
     @cached_property
-    def equations(self) -> tuple[sympy.Expr, ...]:
-        return tuple(polynomials.to_expr(p, self.ambient) for p in self._terms)
+    def equations(self) -> tuple[Any, ...]:
+        """Each polynomial, and for a generalised equation its representatives on charts that cover X."""
+        return tuple(section.expression for section in self.sections)
+
+    def local_equations(self, patch: Iterable[int] | None = None) -> tuple[sympy.Expr, ...]:
+        """The equations in the frames of the chart where the coordinates `patch`, one per factor, are not 0.
+
+        They have degree 0, so they are polynomials in the affine coordinates z_j / z_patch.
+        """
+        terms = affine_terms(self, read_patch(patch, self.ambient))
+        return tuple(polynomials.to_expr(p, self.ambient) for p in terms)
+
+    def conormal_transition(self, target: Iterable[int], source: Iterable[int]) -> sympy.ImmutableMatrix:
+        """The lower triangular A with local_equations(target) = A local_equations(source), exactly."""
+        rows = transition(self, read_patch(target, self.ambient), read_patch(source, self.ambient))
+        return polynomials.to_matrix(rows, len(rows), self.ambient)
 
     @property
     def jacobian_terms(self) -> TermMatrix:
         """dp_a / dz_j, with shape (equations, coordinates)."""
-        columns = range(len(self.ambient.coordinates))
-        return tuple(tuple(polynomials.derivative(p, j) for j in columns) for p in self._terms)
+        return polynomials.jacobian(self.terms, len(self.ambient.coordinates))
 
     @property
     def configuration(self) -> list[list[int]]:
@@ -102,7 +131,8 @@ class CalabiYau:
             return self
         if any(value.has(*self.ambient.coordinates) for value in numbers.values()):
             raise InputError(f"Expected values that are free of the coordinates, found {values}.")
-        return CalabiYau.from_terms(self.ambient, [polynomials.substitute(p, numbers) for p in self._terms])
+        terms = [polynomials.substitute(p, numbers) for p in self.local_terms()]
+        return CalabiYau.from_terms(self.ambient, terms)
 
     @property
     def intersection_numbers(self) -> np.ndarray:
@@ -160,7 +190,18 @@ class CalabiYau:
         """TX, as the monad of the Euler vectors and the Jacobian."""
         from hymkit.algebra.monad import tangent_monad
 
+        if self.generalised:
+            raise UndeterminedError(
+                "The tangent bundle is not available on a generalised CICY: its normal bundle is an "
+                "extension of line bundles, so TX is no monad. X.hodge_numbers and X.c2 do not need it."
+            )
         return tangent_monad(self)
+
+    def quotient(self, generators: Any) -> Quotient:
+        """X divided by the freely acting finite group that these matrices on the coordinates generate."""
+        from hymkit.algebra.quotient import Quotient
+
+        return Quotient(self, generators)
 
     @property
     def symmetries(self) -> Symmetries:
@@ -181,23 +222,13 @@ class CalabiYau:
         """The numerical model of the manifold, with `values` for its parameters."""
         return compile_model(self, backend, values)
 
-    @cached_property
-    def _key(self) -> tuple[Any, ...]:
-        return self.ambient, polynomials.fingerprint(self._terms)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, CalabiYau) and self._key == other._key
-
-    def __hash__(self) -> int:
-        return hash(self._key)
-
     def __repr__(self) -> str:
-        if sum(map(len, self._terms)) > 24:
+        if self.generalised or sum(map(len, self.cocycles)) > 24:
             return f"<{'generic ' * self.is_generic}CalabiYau {self.configuration}>"
         return f"CalabiYau({self.ambient!r}, {list(self.equations)})"
 
     def _repr_latex_(self) -> str:
-        if sum(map(len, self._terms)) <= 24:
+        if not self.generalised and sum(map(len, self.cocycles)) <= 24:
             equations = " = ".join(map(sympy.latex, self.equations))
             return rf"$\left\{{{equations} = 0\right\}} \subset {self.ambient._latex()}$"
         rows = (" & ".join([rf"\mathbb{{P}}^{{{n}}}", *map(str, row)]) for n, *row in self.configuration)
@@ -221,24 +252,41 @@ def _read_configuration(configuration: Any) -> tuple[Ambient, tuple[Degree, ...]
     if len({len(row) for row in rows}) != 1 or len(rows[0]) < 2:
         raise InputError(f"Expected rows [n, degrees...] of one length, such as [[4, 5]], found {rows}.")
     dimensions, *degrees = zip(*rows, strict=True)
-    if any(d < 0 for degree in degrees for d in degree):
-        raise InputError(
-            f"Expected degrees of at least 0, found {rows}. Generalised CICYs are not supported."
-        )
     return Ambient(dimensions), tuple(degrees)
 
 
-def _equation_degree(terms: Terms, ambient: Ambient, number: int) -> Degree:
-    if not terms:
-        raise InputError(f"Equation {number} is zero. Expected a non-zero homogeneous polynomial.")
-    degree = Counter(map(ambient.degree_of, terms)).most_common(1)[0][0]
-    if not any(map(any, terms)) and polynomials.free_symbols([terms]):
-        raise InputError(
-            f"Equation {number} has none of the coordinates {ambient.coordinates}. Write it in "
-            "`ambient.coordinates`; any other symbol is a parameter."
+def _read_equation(equation: Any, ambient: Ambient, what: str) -> Equation:
+    if not is_sequence(equation):
+        powers = as_expression(equation, what).atoms(sympy.Pow)
+        if not any(x.exp.is_negative and x.base.has(*ambient.coordinates) for x in powers):
+            return polynomials.to_terms(equation, ambient, what)
+        equation = [equation]
+    fractions = (as_expression(x, what).as_numer_denom() for x in equation)
+    return [Representative(*(polynomials.to_terms(x, ambient, what) for x in pair)) for pair in fractions]
+
+
+def _sections(ambient: Ambient, equations: Sequence[Equation]) -> list[Section]:
+    from hymkit.algebra.generalised import given_section
+
+    sections: list[Section] = []
+    for a, equation in enumerate(equations):
+        if isinstance(equation, dict) and any(min(exponent) < 0 for exponent in equation):
+            denominator = tuple(max(0, -min(powers)) for powers in zip(*equation, strict=True))
+            equation = [
+                Representative(polynomials.shifted(equation, denominator), {denominator: sympy.S.One})
+            ]
+        if not isinstance(equation, dict):
+            sections.append(given_section(Variety(ambient, sections), equation, f"equation {a}"))
+            continue
+        if not any(map(any, equation)) and polynomials.free_symbols([equation]):
+            raise InputError(
+                f"Equation {a} has none of the coordinates {ambient.coordinates}. Write it in "
+                "`ambient.coordinates`; any other symbol is a parameter."
+            )
+        sections.append(
+            Section(ambient, polynomials.common_degree(equation, ambient, f"equation {a}"), equation)
         )
-    polynomials.require_degree(terms, degree, ambient, f"equation {number}")
-    return degree
+    return sections
 
 
 def _require_calabi_yau(ambient: Ambient, degrees: Sequence[Degree]) -> ChowRing:
@@ -254,7 +302,7 @@ def _require_calabi_yau(ambient: Ambient, degrees: Sequence[Degree]) -> ChowRing
             f"Expected a manifold of dimension 1 to {MAX_DIMENSION}, but {len(degrees)} equations in "
             f"{ambient} leave dimension {chow.dimension}."
         )
-    if not chow.numbers:
+    if not chow.numbers or min(chow.numbers.values()) < 0:  # the H_i are nef
         raise InputError(
             f"Equations of degrees {list(degrees)} cut out an empty set, or are not independent."
         )

@@ -102,7 +102,7 @@ class Monad(Bundle):
 
     @cached_property
     def parameters(self) -> tuple[sympy.Symbol, ...]:
-        return polynomials.free_symbols(itertools.chain(self.manifold.terms, *self._g, *self._f))
+        return polynomials.free_symbols(itertools.chain(self.manifold.cocycles, *self._g, *self._f))
 
     def subs(self, values: Mapping[Any, Any]) -> Monad:
         numbers = polynomials.parameter_values(values, self.parameters)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -100,6 +101,11 @@ def multiply(left: Terms, right: Terms) -> Terms:
     )
 
 
+def shifted(terms: Terms, monomial: Exponent) -> Terms:
+    """The product with a monomial, whose exponents may be negative."""
+    return {tuple(map(operator.add, e, monomial)): c for e, c in terms.items()}
+
+
 def dot(row: Sequence[Terms], column: Sequence[Terms]) -> Terms:
     return add(*(multiply(left, right) for left, right in zip(row, column, strict=True)))
 
@@ -116,6 +122,10 @@ def _power(terms: Terms, power: int, constant: Exponent) -> Terms:
 def derivative(terms: Terms, index: int) -> Terms:
     """The partial derivative by the coordinate `index`."""
     return {(*e[:index], e[index] - 1, *e[index + 1 :]): c * e[index] for e, c in terms.items() if e[index]}
+
+
+def jacobian(polynomials: Iterable[Terms], variables: int) -> TermMatrix:
+    return tuple(tuple(derivative(terms, j) for j in range(variables)) for terms in polynomials)
 
 
 def transpose(rows: TermMatrix, columns: int) -> TermMatrix:
@@ -153,6 +163,15 @@ def require_degree(terms: Terms, degree: Degree, ambient: Ambient, what: str) ->
                 f"Expected {what} to be homogeneous of degree {show_degree(degree)}, but its term "
                 f"{to_expr({exponent: coefficient}, ambient)} has degree {show_degree(found)}."
             )
+
+
+def common_degree(terms: Terms, ambient: Ambient, what: str) -> Degree:
+    """The degree of a polynomial that must be homogeneous and not zero."""
+    if not terms:
+        raise InputError(f"{what.capitalize()} is zero. Expected a non-zero homogeneous polynomial.")
+    degree = Counter(map(ambient.degree_of, terms)).most_common(1)[0][0]
+    require_degree(terms, degree, ambient, what)
+    return degree
 
 
 def show_degree(degree: Degree) -> str:

@@ -11,6 +11,7 @@ import sympy
 
 from hymkit.algebra import polynomials
 from hymkit.algebra.ambient import Degree
+from hymkit.algebra.conormal import normal_map
 from hymkit.algebra.errors import NotABundleError, SingularError
 from hymkit.algebra.polynomials import TermMatrix, Terms
 from hymkit.algebra.surjectivity import Answer, MapOnLocus, is_onto
@@ -47,17 +48,19 @@ def check_smooth(manifold: CalabiYau) -> Evidence:
     """Raise SingularError if the Jacobian drops rank on the manifold."""
     if manifold.parameters:
         return _NO_VALUES
-    if manifold.is_generic:
+    # Bertini's theorem says nothing on the base locus that most generalised equations have.
+    if manifold.is_generic and not manifold.generalised:
         return Evidence(True, "Bertini's theorem, for random equations")
-    ambient = manifold.ambient
-    sources = [polynomials.unit_exponent(i, len(ambient.dimensions)) for i in ambient.factor_of]
-    answer = is_onto(MapOnLocus(ambient, manifold.terms, manifold.jacobian_terms, sources, manifold.degrees))
+    if (jacobian := normal_map(manifold)) is None:
+        return Evidence(False, "one generalised equation depends on another")
+    answer = is_onto(jacobian)
     if answer.onto is False:
+        advice = "Change the coefficients, or use CalabiYau.generic."
         raise SingularError(
             f"Expected a smooth manifold, but {manifold} is singular: its Jacobian drops rank on it, as "
-            f"shown by {answer.method}. Change the coefficients, or use CalabiYau.generic."
+            f"shown by {answer.method}. {'Change the configuration.' if manifold.is_generic else advice}"
         )
-    return evidence_of(answer, manifold.terms)
+    return evidence_of(answer, () if manifold.is_generic else manifold.generators)
 
 
 def check_onto(
@@ -74,10 +77,10 @@ def check_onto(
     entries = list(itertools.chain(*matrix))
     if manifold.parameters or polynomials.free_symbols(entries):
         return _NO_VALUES
-    answer = is_onto(MapOnLocus(manifold.ambient, manifold.terms, matrix, sources, targets))
+    answer = is_onto(MapOnLocus(manifold.ambient, manifold.generators, matrix, sources, targets))
     if answer.onto is False:
         raise not_a_bundle(name, answer.method)
-    return evidence_of(answer, entries if manifold.is_generic else [*entries, *manifold.terms])
+    return evidence_of(answer, entries if manifold.is_generic else [*entries, *manifold.generators])
 
 
 def not_a_bundle(name: str, method: str) -> NotABundleError:

@@ -61,7 +61,7 @@ def _stability(bundle: Bundle, t: tuple[Fraction, ...], margin: Fraction) -> Sta
     slope = bundle.slope(t)
     if bundle.rank == 1:
         return Stability("stable", (slope,), "it is a line bundle")
-    if _is_tangent(bundle) or _is_tangent(bundle.dual):
+    if is_tangent(bundle) or is_tangent(bundle.dual):
         verdict: Verdict = "stable" if _has_irreducible_holonomy(bundle.manifold) else "polystable"
         return Stability(verdict, (slope,), "Yau's theorem, for the tangent bundle")
     if len(bundle.summands) > 1:
@@ -118,10 +118,11 @@ def _factors(bundle: Bundle) -> tuple[Bundle, ...]:
     return (bundle.base,) if isinstance(bundle, Wedge) else ()
 
 
-def _is_tangent(bundle: Bundle) -> bool:
+def is_tangent(bundle: Bundle) -> bool:
     """Whether the bundle is presented as a twist of TX."""
-    tangent = bundle.manifold.tangent_bundle
-    return isinstance(bundle, Monad) and bool(bundle.A) and bundle == tangent.twist(bundle.A[0])
+    if bundle.manifold.generalised or not (isinstance(bundle, Monad) and bundle.A):
+        return False
+    return bundle == bundle.manifold.tangent_bundle.twist(bundle.A[0])
 
 
 def _has_irreducible_holonomy(manifold: CalabiYau) -> bool:

@@ -161,7 +161,7 @@ class _Block:
         if ambient.monomial_count(ample) > _MAX_SLICE_TERMS:
             return None
         equations = [
-            *self.manifold.terms,
+            *self.manifold.generators,
             *(polynomials.random_terms(ambient, ample, generator) for _ in range(cuts)),
         ]
         return is_onto(

@@ -11,6 +11,7 @@ from hymkit.algebra.ambient import Ambient
 from hymkit.algebra.manifold import CalabiYau
 from hymkit.algebra.monad import Monad
 from hymkit.algebra.polynomials import Terms
+from hymkit.algebra.variety import Representative
 
 
 class Substitution:
@@ -36,6 +37,10 @@ class Substitution:
 
     def of_monad(self, monad: Monad) -> Monad:
         """The same bundle in the coordinates w."""
-        manifold = CalabiYau.from_terms(monad.manifold.ambient, list(map(self, monad.manifold.terms)))
+        equations = [
+            self(s.cocycle) if s.is_polynomial else [Representative(*map(self, s.representatives[0]))]
+            for s in monad.manifold.sections
+        ]
+        manifold = CalabiYau.from_terms(monad.manifold.ambient, equations)
         g, f = (tuple(tuple(map(self, row)) for row in rows) for rows in (monad.g_terms, monad.f_terms))
         return Monad.assemble(manifold, monad.A, monad.B, monad.C, g, f, monad.constant_rank)

@@ -96,8 +96,8 @@ class _TermSystem:
 
     def _polynomials(self) -> Iterator[tuple[Terms, list[int], int]]:
         """Each polynomial, with the vertex of the summand that it acts on, if any, and that of its value."""
-        for vertex, terms in zip(self.equations, self.manifold.terms, strict=True):
-            yield terms, [], vertex
+        for vertex, section in zip(self.equations, self.manifold.sections, strict=True):
+            yield section.on_torus, [], vertex
         if self.monad:
             maps = (self.monad.g_terms, self.A, self.B), (self.monad.f_terms, self.B, self.C)
             for matrix, sources, targets in maps:

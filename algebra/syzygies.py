@@ -40,6 +40,10 @@ def in_ideal(manifold: CalabiYau, terms: Terms) -> bool:
     """Whether a homogeneous polynomial is a combination of the equations, by a rank modulo a prime."""
     if not terms:
         return True
+    if manifold.generalised:
+        from hymkit.algebra.generalised import vanishes_on
+
+        return vanishes_on(manifold, terms)
     ambient = manifold.ambient
     degree = ambient.degree_of(next(iter(terms)))
     degrees = [tuple(map(operator.sub, degree, d)) for d in (*manifold.degrees, degree)]
@@ -61,7 +65,7 @@ def random_syzygy(
     """
     ambient, rows = manifold.ambient, range(len(matrix))
     columns: list[Column] = [*polynomials.transpose(matrix, len(degrees))]
-    columns += [[p if row == c else {} for row in rows] for c in rows for p in manifold.terms]
+    columns += [[p if row == c else {} for row in rows] for c in rows for p in manifold.ordinary_terms]
     all_degrees = [*degrees, *(tuple(map(operator.sub, r, d)) for r in row_degrees for d in manifold.degrees)]
     if (count := sum(map(ambient.monomial_count, all_degrees))) > MAX_UNKNOWNS:
         raise SizeError(

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from hymkit.algebra.bundle import Bundle
 from hymkit.algebra.coefficients import to_complex
+from hymkit.algebra.generalised import basis_sections
 from hymkit.algebra.manifold import CalabiYau
 from hymkit.algebra.monad import Monad
 from hymkit.algebra.polynomials import Terms
+from hymkit.algebra.stability import is_tangent
 from hymkit.algebra.symmetries import Symmetries, find_symmetries
+from hymkit.algebra.variety import Section
 from hymkit.bridge.plain import (
     BundleData,
     Charts,
@@ -21,6 +26,7 @@ from hymkit.bridge.plain import (
     MonadMaps,
     MonomialMap,
     Polynomials,
+    SectionData,
     Symmetry,
 )
 
@@ -75,14 +81,38 @@ def trivial_symmetry(coordinates: int, fibres: int) -> Symmetry:
     return _lower_symmetries(Symmetries(), coordinates, fibres)
 
 
+def _lower_sections(sections: Sequence[Section], variables: int) -> SectionData:
+    owners = [k for k, section in enumerate(sections) for _ in section.representatives]
+    fractions = [fraction for section in sections for fraction in section.representatives]
+    return SectionData(
+        _lower_nested((len(owners),), (top for top, _ in fractions), variables),
+        _lower_nested((len(owners),), (bottom for _, bottom in fractions), variables),
+        _frozen(owners, len(owners)),
+    )
+
+
+@lru_cache(maxsize=16)
+def lower_sections(manifold: CalabiYau, degree: tuple[int, ...]) -> SectionData:
+    """A basis of H^0(X, O(degree)), polynomials first. Monomials have Bombieri's scaling."""
+    sections, norms = basis_sections(manifold, manifold.ambient.as_degree(degree))
+    data = _lower_sections(sections, len(manifold.ambient.coordinates))
+    top = data.numerators
+    scaled = _frozen(top.coefficients / norms[data.owners[top.entries]], -1, dtype=np.complex128)
+    return replace(data, numerators=replace(top, coefficients=scaled))
+
+
 def lower_manifold(manifold: CalabiYau) -> ManifoldData:
     variables, factors = len(manifold.ambient.coordinates), len(manifold.ambient.dimensions)
+    equations = _lower_sections(manifold.sections, variables)
     return ManifoldData(
         dimensions=manifold.ambient.dimensions,
         degrees=_frozen(manifold.degrees, -1, factors),
-        equations=_lower_nested((len(manifold.degrees),), manifold.terms, variables),
+        equations=equations.numerators,
+        denominators=equations.denominators,
+        owners=equations.owners,
         intersections=_frozen(manifold.intersection_numbers, *[factors] * manifold.dimension),
         symmetry=_lower_symmetries(find_symmetries(manifold), variables, 1),
+        sections=partial(lower_sections, manifold),
     )
 
 
@@ -107,5 +137,10 @@ def lower_bundle(bundle: Bundle) -> BundleData:
         )
         symmetry = trivial_symmetry(variables, len(degrees))
     return BundleData(
-        _frozen(degrees, -1, factors), bundle.rank, _frozen(bundle.c1, factors), presentation, symmetry
+        _frozen(degrees, -1, factors),
+        bundle.rank,
+        _frozen(bundle.c1, factors),
+        presentation,
+        symmetry,
+        tangent_power=is_tangent(bundle) - is_tangent(bundle.dual) if isinstance(bundle, Monad) else 0,
     )

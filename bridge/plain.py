@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,27 @@ class Polynomials:
     entries: np.ndarray
     exponents: np.ndarray
     coefficients: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class SectionData:
+    """Sections of line bundles on X. Section owners[k] equals numerators[k] / denominators[k].
+
+    The denominators of one section are monomials of one degree with no common zero; for a polynomial there is
+    just one, which is 1. All three have shape (representatives,), and `owners` does not fall.
+    """
+
+    numerators: Polynomials
+    denominators: Polynomials
+    owners: np.ndarray
+
+    @property
+    def count(self) -> int:
+        return int(self.owners.max(initial=-1)) + 1
+
+    @property
+    def is_polynomial(self) -> bool:
+        return not self.denominators.exponents.any()
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +78,24 @@ class Symmetry:
 class ManifoldData:
     """A complete intersection in a product of projective spaces of the given dimensions.
 
-    Shapes: degrees (equations, factors), equations (equations,), intersections (factors,) * dimension.
+    Each equation is a section on the variety of those before it, and its degrees may be negative.
+    `equations`, `denominators` and `owners` are as in `SectionData`: for a CICY, `equations` are just the
+    polynomials. `sections(degree)` lowers a basis of H^0(X, O(degree)). Shapes: degrees (equations, factors),
+    intersections (factors,) * dimension.
     """
 
     dimensions: tuple[int, ...]
     degrees: np.ndarray
     equations: Polynomials
+    denominators: Polynomials
+    owners: np.ndarray
     intersections: np.ndarray
     symmetry: Symmetry
+    sections: Callable[[tuple[int, ...]], SectionData]
+
+    @property
+    def equation_sections(self) -> SectionData:
+        return SectionData(self.equations, self.denominators, self.owners)
 
     @property
     def dimension(self) -> int:
@@ -105,13 +137,17 @@ class Charts:
 
 @dataclass(frozen=True, eq=False)
 class BundleData:
-    """A subquotient V of B, the sum of line bundles with `degrees` (rank B, factors). c1 is (factors,)."""
+    """A subquotient V of B, the sum of line bundles with `degrees` (rank B, factors). c1 is (factors,).
+
+    `tangent_power` is 1 for a twist of `X.tangent_bundle` as that presents it, -1 for its dual, and else 0.
+    """
 
     degrees: np.ndarray
     rank: int
     c1: np.ndarray
     presentation: MonadMaps | Charts
     symmetry: Symmetry
+    tangent_power: int = 0
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """Named geometries, and the three bundles of the HYM paper."""
 
 from hymkit.algebra.catalogue import bumpy_quintic, dwork, fermat, tetraquadric, two_cubics
+from hymkit.algebra.generalised_catalogue import x11, x21, x22
 from hymkit.algebra.monad import Monad
 
 __all__ = [
@@ -12,6 +13,9 @@ __all__ = [
     "su3_quintic",
     "tetraquadric",
     "two_cubics",
+    "x11",
+    "x21",
+    "x22",
 ]
 
 

@@ -23,7 +23,10 @@ _SMALLEST_TOLERANCE = 1e-12
 
 
 def check_smooth(manifold: ManifoldData, sampler: Sampler) -> None:
-    """Raise SingularError if a point is found where the Jacobian of the equations drops rank."""
+    """Raise SingularError if a point is found where the Jacobian of the equations drops rank.
+
+    On X, the numerators of a generalised equation all have its gradient, up to scale and earlier equations.
+    """
     count = len(manifold.degrees)
     matrix = _ScaledMatrix(_jacobian(manifold.equations), sampler.equations, sampler.equations.frame)
     point = _search(matrix, count, _sample(sampler))

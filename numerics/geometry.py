@@ -14,8 +14,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from hymkit.bridge.evaluators import evaluator
+from hymkit.bridge.compiled import shared_jit
 from hymkit.bridge.plain import ManifoldData
+from hymkit.bridge.sections import SectionEvaluator
 from hymkit.numerics.axes import Axes
 from hymkit.numerics.device import block_size, on_cpu
 from hymkit.numerics.points import Points
@@ -46,9 +47,9 @@ class Geometry:
         self.manifold, self.backend = manifold, backend
         self.sampler = Sampler(manifold)
         self.axes = Axes.of(manifold, self.sampler.equations.frame)
-        self.equations = evaluator(manifold.equations, backend)
-        self.frames = jax.jit(self._frames)
-        self.scaled, self._split = jax.jit(self._scaled), jax.jit(self._blocks)
+        self.equations = SectionEvaluator(manifold.equation_sections, backend)
+        self.frames = shared_jit(self._frames)
+        self.scaled, self._split = shared_jit(self._scaled), shared_jit(self._blocks)
         # Points are cheap on a hypersurface, and dear where roots must be tracked.
         self._spare = 4 if len(manifold.degrees) == 1 else 1
 
@@ -84,7 +85,7 @@ class Geometry:
     def _blocks(self, sample: Sample, chosen: Array, weights: Array, offset: int) -> list[Block]:
         z = self.scaled(sample.z[chosen])
         whole = Block(z, *self._frames(z), weights, sample.cluster[chosen] + offset)
-        leaves, structure = jax.tree.flatten(whole)
+        leaves, structure = jax.tree.flatten(jax.lax.optimization_barrier(whole))  # or XLA repeats the frames
         pieces = (jnp.split(leaf, _BLOCKS_PER_DRAW) for leaf in leaves)
         return [jax.tree.unflatten(structure, parts) for parts in zip(*pieces, strict=True)]
 

@@ -20,6 +20,9 @@ class Equations:
     """q_a(w) = p_a(frame w) / scales[a], with `frame` block diagonal and the largest coefficient of q_a 1.
 
     Points are columns: w is (coordinates, N). `rounding` bounds the error in q from the rounding of p.
+
+    Near a point, a generalised equation stands for sum conj(D) N / sum |D|^2 over its representatives N / D,
+    with the D frozen at that point. This is a polynomial, and `degrees` are those of these polynomials.
     """
 
     def __init__(self, manifold: ManifoldData, frame: np.ndarray) -> None:
@@ -27,27 +30,47 @@ class Equations:
         self.frame = frame
         self.factor_of = manifold.factor_of
         self.membership = np.equal.outer(np.arange(len(manifold.dimensions)), self.factor_of)
-        self.degrees = np.asarray(manifold.degrees)
-        polynomials = [self._substituted(index) for index in range(len(self.degrees))]
-        self.scales = np.array([max(map(abs, terms.values())) for terms in polynomials])
-        self.rounding = float(np.max(rounding_bound(manifold.equations, frame) / self.scales))
+        given = manifold.equation_sections
+        self._owners, self._poles = given.owners, given.denominators.exponents
+        self._rows = [np.flatnonzero(given.owners == a) for a in range(given.count)]
+        self.degrees = manifold.degrees + self._poles[[rows[0] for rows in self._rows]] @ self.membership.T
+        # Coordinates of unit size make all the representatives of an equation comparable.
+        lengths = np.linalg.norm(frame, axis=1)
+        self._unit_frame, units = frame / lengths[:, None], np.prod(lengths**self._poles, axis=1)
+        polynomials = [self._substituted(row) for row in range(len(units))]
+        sizes = np.array([max(map(abs, terms.values())) for terms in polynomials]) / units
+        self.scales = np.array([sizes[rows].max() for rows in self._rows])
+        divisors = units * self.scales[self._owners]
+        self.rounding = float(np.max(rounding_bound(given.numerators, frame) / divisors))
         gradients = [_gradient(terms) for terms in polynomials]
         self._monomials = [_Monomials(list(gradient)) for gradient in gradients]
         self.monomial_count = sum(map(len, gradients))
         self._matrices = [
-            np.stack(list(gradient.values()), axis=1) / scale
-            for gradient, scale in zip(gradients, self.scales, strict=True)
+            np.stack(list(gradient.values()), axis=1) / divisor
+            for gradient, divisor in zip(gradients, divisors, strict=True)
         ]
+        self._denominators = {
+            a: _Monomials(list(map(tuple, self._poles[rows].tolist())))
+            for a, rows in enumerate(self._rows)
+            if len(rows) > 1
+        }
 
     def jacobian(self, w: Array) -> Array:
         """dq_a / dw_j, of shape (equations, coordinates, N)."""
         tables: dict[tuple[Exponent, ...], Array] = {}
-        rows = []
+        gradients = []
         for monomials, matrix in zip(self._monomials, self._matrices, strict=True):
             if monomials.exponents not in tables:
                 tables[monomials.exponents] = monomials(w)
-            rows.append(product(matrix, tables[monomials.exponents]))
-        return namespace(w).stack(rows)
+            gradients.append(product(matrix, tables[monomials.exponents]))
+        result = [gradients[rows[0]] for rows in self._rows]
+        for a, monomials in self._denominators.items():
+            denominators = monomials(product(self._unit_frame, w))
+            weights = denominators.conj() * (1 / squared(denominators).sum(axis=0))
+            result[a] = sum(
+                gradients[row] * weight for row, weight in zip(self._rows[a], weights, strict=True)
+            )
+        return namespace(w).stack(result)
 
     def values(self, w: Array, jacobian: Array) -> Array:
         """q_a (equations, N), by Euler's identity."""
@@ -56,9 +79,9 @@ class Equations:
     def moments(self) -> np.ndarray:
         """sum_a <d_j q_a, d_k q_a> / <q_a, q_a> within each factor, in the unitarily invariant product."""
         total = np.zeros((len(self.frame),) * 2, complex)
-        for monomials, matrix, degrees in zip(self._monomials, self._matrices, self.degrees, strict=True):
+        for monomials, matrix, a in zip(self._monomials, self._matrices, self._owners, strict=True):
             gram = (matrix * monomials.factorials) @ matrix.conj().T
-            total += gram * degrees.sum() / np.trace(gram).real
+            total += gram * self.degrees[a].sum() / (np.trace(gram).real * len(self._rows[a]))
         return total * np.equal.outer(self.factor_of, self.factor_of)
 
     def factor_sums(self, array: Array) -> Array:
@@ -79,9 +102,9 @@ class Equations:
         """The points w, of unit norm, that have the manifold's own coordinates z (coordinates, N)."""
         return self.normalise(np.linalg.solve(self.frame, z))
 
-    def _substituted(self, index: int) -> Terms:
-        equations = self.manifold.equations
-        chosen = equations.entries == index
+    def _substituted(self, row: int) -> Terms:
+        equations, index = self.manifold.equations, self._owners[row]
+        chosen = equations.entries == row
         exponents = equations.exponents[chosen]
         bases = [
             _basis(int(own.sum()), int(degree))
