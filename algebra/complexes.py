@@ -199,7 +199,7 @@ def _cofactors(manifold: CalabiYau, polynomial: Terms, degree: Degree) -> list[T
         for a, d in enumerate(manifold.degrees)
         for monomial in manifold.ambient.monomials(_sum(degree, [-k for k in d]))
     ]
-    equations = manifold.terms
+    equations = manifold.ordinary_terms
     rows = {monomial: i for i, monomial in enumerate(polynomial)}
     entries = {
         (rows.setdefault(_sum(monomial, exponent), len(rows)), column): value

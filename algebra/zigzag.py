@@ -37,7 +37,7 @@ _monad_complex = lru_cache(maxsize=32)(monad_complex)
 
 def coefficients_of(monad: Monad) -> set:
     """Every coefficient that the differential uses."""
-    polynomials = (*monad.manifold.terms, *_monad_complex(monad).arrows.values())
+    polynomials = (*monad.manifold.cocycles, *_monad_complex(monad).arrows.values())
     return {value for terms in polynomials for value in terms.values()}
 
 
@@ -52,7 +52,9 @@ class Chase:
         manifold = monad.manifold
         self.monad, self.ambient, self.scalars = monad, manifold.ambient, scalars
         ranks = len(monad.A), len(monad.B), len(monad.C)
-        self.variables = v = Variables(self.ambient.dimensions, len(manifold.degrees), ranks, scalars)
+        self.variables = v = Variables(
+            self.ambient.dimensions, len(manifold.degrees), ranks, scalars, manifold.generalised
+        )
         self.sources, self.targets = (v.c, v.a) if dual else (v.a, v.c)
 
         self.degrees = np.zeros((v.width, len(v.factors)), int)
@@ -62,7 +64,7 @@ class Chase:
         self.positions[self.sources], self.positions[self.targets], self.positions[v.e] = -1, 1, -1
 
         arrows: list[tuple[int, list[int], Terms]] = [
-            (e, [], terms) for e, terms in zip(v.e, manifold.terms, strict=True)
+            (e, [], terms) for e, terms in zip(v.e, manifold.cocycles, strict=True)
         ]
         for (target, source, equations), terms in _monad_complex(monad).arrows.items():
             start, end = v.summands[[target, source] if dual else [source, target]]
@@ -121,8 +123,8 @@ class Chase:
 
     def lift(self, laurent: Cochain) -> Cochain:
         """The smooth cochain of a vector of the finite complex. Cocycles go to cocycles."""
-        parts = [dolbeault.include(laurent)]
-        while len(forms := parts[-1][parts[-1].degree(self.variables.dw) > 0]):
+        v, parts = self.variables, [dolbeault.include(laurent)]
+        while len(forms := parts[-1][parts[-1].degree(v.dw) + parts[-1].degree(v.twisted) > 0]):
             parts.append(-dolbeault.homotopy(self.d(forms)))
         return self.variables.sum(parts)
 
@@ -133,7 +135,9 @@ class Chase:
     def matrix(self, source: np.ndarray, target: np.ndarray) -> SparseMap:
         """The differential of the finite complex, higher differentials included."""
         laurent, tops = self.variables.monomials(source), self._tops(target)
-        parts = [dolbeault.drop_exact(self.d(_reaching(laurent, tops, 0)))]
+        twisted = laurent.degree(self.variables.twisted) > 0
+        smooth, laurent = self.d(dolbeault.include(laurent[twisted])), laurent[~twisted]
+        parts = [dolbeault.drop_exact(self.d(_reaching(laurent, tops, 0))), *self._descents(smooth, tops)]
         start = self.d(dolbeault.include(_reaching(laurent, tops, 1)))
         return self._vectors(parts + self._descents(self._step(start, tops), tops), target)
 
@@ -177,14 +181,16 @@ class Chase:
         system, sizes = np.zeros((len(self._arrows), self.variables.width)), []
         for row, (start, ends, terms) in zip(system, self._arrows, strict=True):
             row[start], row[ends] = 1, -1
-            weights = [math.sqrt(multinomial(exponent, self.ambient)) for exponent in terms]
+            weights = [
+                math.sqrt(multinomial(powers[: len(self.variables.z)], self.ambient)) for powers in terms
+            ]
             sizes.append(np.log(np.abs(Floats().convert(terms.values()) / weights).max()))
         return np.linalg.lstsq(system, sizes)[0]
 
 
 def _reaching(form: Cochain, tops: np.ndarray, steps: int) -> Cochain:
     """The terms that could come down to one of the form degrees `tops`, in at least `steps` steps."""
-    degrees, kept = dolbeault.form_degrees(form), np.zeros(len(form), bool)
+    degrees, kept = dolbeault.form_degrees(form), form.degree(form.variables.twisted) > 0
     for top in tops:
         kept |= (degrees >= top).all(axis=1) & (degrees.sum(axis=1) >= top.sum() + steps)
     return form[kept]

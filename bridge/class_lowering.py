@@ -102,7 +102,7 @@ def _charges(basis: Basis, symmetry: Symmetry) -> np.ndarray:
     monad, v = basis.monad, basis.variables
     charges = np.zeros((v.width, len(symmetry.orders)), np.int64)
     charges[v.z], charges[v.b] = symmetry.charges.T, -symmetry.fibre_charges.T
-    for column, terms in zip(v.e, monad.manifold.terms, strict=True):
+    for column, terms in zip(v.e, monad.manifold.local_terms(), strict=True):
         charges[column] = next(iter(terms)) @ charges[v.z]
     for columns, lines, sign in (v.a, zip(*monad.g_terms, strict=True), 1), (v.c, monad.f_terms, -1):
         for column, line in zip(columns, lines, strict=True):

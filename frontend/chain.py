@@ -76,7 +76,7 @@ def run_chain(
     problem = (bundle, exact, selection)
     best = None
     if couplings and (couplings.hym._source, couplings.metric.kahler, couplings.forms._selection) == problem:
-        best = Couplings(couplings.forms, couplings._normalisation, tol)
+        best = Couplings(couplings.forms, couplings._normalisation, tol).made_with(settings)
         if best.converged:
             return best
     while True:

@@ -112,7 +112,7 @@ class Stages:
         fitted = solve_ricci_flat(
             self.geometry, np.array(exact, float), settings, start._fitted if start else None
         )
-        return Metric(fitted, self.manifold, kahler, settings.tol)
+        return Metric(fitted, self.manifold, kahler, settings.tol).made_with(settings)
 
     def _verdict(self, fitted: BundleMetric, known: Stability, kahler: Any) -> Stability | Finding:
         if known.verdict != "undecided":
@@ -151,7 +151,7 @@ class Stages:
         stability = self._verdict(fitted, known, metric._given)
         if strict:
             require_polystable(stability)
-        return HymMetric(fitted, bundle, metric, stability, settings.tol)
+        return HymMetric(fitted, bundle, metric, stability, settings.tol).made_with(settings)
 
     def forms(
         self, hym: HymMetric, selection: Selection, settings: Settings, assume_stable: bool = False
@@ -168,7 +168,7 @@ class Stages:
             wanted = np.flatnonzero(used[ends[n] : ends[n + 1]])
             forms = solve_harmonic(hym._fitted.summands[n], self._references[n], wanted, share)
             solved.append(SolvedSummand(forms, self.summands[n][1], ends[n] + forms.classes))
-        return HarmonicForms(hym, selection, solved, settings.tol)
+        return HarmonicForms(hym, selection, solved, settings.tol).made_with(settings)
 
     def matter(self, forms: HarmonicForms, settings: Settings) -> MatterMetric:
         self._require_own(forms, HarmonicForms, "model.harmonic_forms")
@@ -191,4 +191,6 @@ class Stages:
         budget = Budget(settings.seconds)
         residues = replace(self.residues, mixing=forms._selection.coordinates @ self.residues.mixing)
         matter = self.matter(forms, replace(settings, tol=settings.tol / 3, seconds=0.9 * budget.left))
-        return Couplings(forms, Normalisation(residues, matter, forms.hym.metric.volume), settings.tol)
+        return Couplings(
+            forms, Normalisation(residues, matter, forms.hym.metric.volume), settings.tol
+        ).made_with(settings)

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
+from hymkit.bridge.compiled import shared_jit
 from hymkit.bridge.evaluators import evaluator
 from hymkit.bridge.plain import BundleData, Charts
 from hymkit.numerics.geometry import Block, Geometry
@@ -61,11 +61,11 @@ class Fibres:
         if isinstance(presentation, Charts):
             self._frames = evaluator(presentation.frames, geometry.backend)
             self._volumes = evaluator(presentation.volumes, geometry.backend)
-            self.frame = jax.jit(self._best_chart)
+            self.frame = shared_jit(self._best_chart)
         else:
             self.f = evaluator(presentation.f, geometry.backend)
             self._g = evaluator(presentation.g, geometry.backend)
-            self.frame = jax.jit(self._monad_frame)
+            self.frame = shared_jit(self._monad_frame)
 
     @cached_property
     def sharpness(self) -> Callable[[Array], Array] | None:
@@ -74,7 +74,7 @@ class Fibres:
         if isinstance(presentation, Charts) or not len(presentation.f.entries) + len(presentation.g.entries):
             return None
 
-        @jax.jit
+        @shared_jit
         def sharpness(z: Array) -> Array:
             total = jnp.ones(len(z))
             for rows in self.f(z)[:, 0], transpose(self._g(z)[:, 0]):

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.compiled import shared_jit
 from hymkit.bridge.evaluators import evaluator
 from hymkit.bridge.plain import ClassData, MonadMaps
 from hymkit.numerics.fibres import Fibres
@@ -44,7 +45,7 @@ class ReferenceForms:
         self.fibres, self.classes = fibres, classes
         self._forms = evaluator(classes.forms, fibres.geometry.backend)
         self._potentials = evaluator(classes.potentials, fibres.geometry.backend)
-        self._compiled = jax.jit(self._gauge)
+        self._compiled = shared_jit(self._gauge)
 
     def gauge(self, block: Block, hym: SummandMetric) -> Block:
         """The block with a `Gauge` as its data, from one with the Kähler potential."""
