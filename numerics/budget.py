@@ -9,6 +9,8 @@ from time import monotonic
 
 from tqdm.auto import tqdm
 
+from hymkit.numerics.ansatze import Ansatz
+
 
 @dataclass
 class Budget:
@@ -53,4 +55,4 @@ class Settings:
     seconds: float
     seed: int = 0
     symmetry: bool = True
-    ansatz: str = "auto"
+    ansatz: str | Ansatz = "auto"

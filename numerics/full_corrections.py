@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.compiled import shared_jit
 from hymkit.numerics import kernels
 from hymkit.numerics.budget import Budget
 from hymkit.numerics.corrections import Sections
@@ -42,7 +43,10 @@ class FullCorrections:
         self._slice = slice_size(
             32 * len(classes) * self._coefficients.shape[1], least=len(sections.right) // 4
         )
-        self._compiled_divergences, self._compiled_dbar = jax.jit(self._divergences), jax.jit(self._dbar)
+        self._compiled_divergences, self._compiled_dbar = (
+            shared_jit(self._divergences),
+            shared_jit(self._dbar),
+        )
 
     def _divergences(self, coefficients: Array, responses: Jet, z: Array, tangents: Array) -> Array:
         real = kernels.real_coefficients(coefficients)

@@ -26,6 +26,7 @@ from hymkit.numerics.reference_forms import ReferenceForms
 from hymkit.numerics.sector_corrections import SectorCorrections, sector_pairs
 from hymkit.numerics.small import matrix_power
 from hymkit.numerics.stochastic import Plan
+from hymkit.numerics.tied_corrections import MOST_PRODUCTS, tied_corrections
 
 _CHECK_POINTS = 2048
 
@@ -144,15 +145,36 @@ def solve_harmonic(
     dimensions = metric.geometry.manifold.dimensions
 
     most_by_sector = most_unknowns() * sector_count * (2 if sector_count > 8 else 1)
+    may_tie = settings.symmetry and bool(bundle.symmetry.maps)
+    most_tied = MOST_PRODUCTS * sector_count / len(classes) if may_tie else 0
+
+    def too_full(products: float) -> bool:
+        """Full matrices ignore the sectors, which is hopeless where there are many."""
+        return sector_count > 8 or products * len(classes) > (2e7 if on_cpu() else 2e8)
+
+    def by_sector(
+        sections: Sections, products: float, block: Block
+    ) -> tuple[SectorCorrections, float] | None:
+        """The corrections that are quickest to factorise, with their work, if any are within the limits."""
+        if products > max(most_by_sector, most_tied):
+            return None
+        pairs, options = sector_pairs(sections, symmetry, charges), []
+        if products <= most_by_sector:
+            work = sum((len(found) + 500.0) ** 2 * (len(found) + 3000) for found in pairs)
+            options.append((SectorCorrections(sections, pairs, members), work))
+        if products <= most_tied and (
+            tied := tied_corrections(hym, reference, sections, pairs, members, block)
+        ):
+            options.append((tied, tied.work))
+        return min(options, key=lambda option: option[1], default=None)
 
     def levels() -> Iterator[tuple[np.ndarray, float]]:
         """Twists, each with its number of products."""
         offsets, smaller = np.vstack([-bundle.degrees, 0 * bundle.degrees[0]]), 10 * sector_count
         for twist in twists(metric.geometry.manifold, symmetry, metric.direction, offsets):
             left, right = (monomial_count(dimensions, k) for k in (twist - bundle.degrees, twist))
-            # Full matrices ignore the sectors, which is hopeless where there are many.
-            too_full = sector_count > 8 or left * right * len(classes) > (2e7 if on_cpu() else 2e8)
-            if max(left, right) > 30_000 or (too_full and left * right > most_by_sector):
+            too_large = too_full(left * right) and left * right > max(most_by_sector, most_tied)
+            if max(left, right) > 30_000 or too_large:
                 return
             if left * right >= 1.6 * smaller:
                 smaller = left * right
@@ -180,14 +202,14 @@ def solve_harmonic(
                 break
             began, sections = budget.spent, Sections(metric, bundle.degrees, level[0])
             corrections: SectorCorrections | FullCorrections
-            if level[1] <= most_by_sector:
-                pairs = sector_pairs(sections, symmetry, charges)
-                work = sum((len(found) + 500.0) ** 2 * (len(found) + 3000) for found in pairs)
+            if option := by_sector(sections, level[1], check.take(1)[0]):
+                corrections, work = option
                 if best and seconds_per_work * work > budget.left - closing:
                     break
-                corrections = SectorCorrections(sections, pairs, members)
                 corrections.solve(train, budget)
                 seconds_per_work = (budget.spent - began) / work
+            elif too_full(level[1]):
+                break
             else:
                 corrections = FullCorrections(sections, classes)
                 plan = Plan(level[1] / bundle.rank, (following[1] / level[1]) ** 2 if following else 0)

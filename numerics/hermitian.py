@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array
 from scipy.sparse import csr_array
 
+from hymkit.bridge.compiled import shared_jit
 from hymkit.bridge.evaluators import Evaluator, evaluator
 from hymkit.bridge.plain import Polynomials, Symmetry
 from hymkit.numerics import kernels
@@ -154,7 +155,7 @@ class FormSpace:
                 lambda *point: kernels.gram(real, self.sections(*point)), self._slice(z), z, tangents
             )
 
-        return jax.jit(table)
+        return shared_jit(table)
 
     @cached_property
     def jacobian(self) -> Callable[[Array, Array, Array], Array]:
@@ -174,7 +175,7 @@ class FormSpace:
                 lambda z, e, w: kernels.jacobian(count, runs, self.sections(z, e), w), size, *arrays
             )
 
-        return partial(jax.jit(rows), jax.device_put(runs))
+        return partial(shared_jit(rows), jax.device_put(runs))
 
 
 @dataclass(frozen=True, eq=False)

@@ -69,7 +69,7 @@ def _measured(problem: Problem, trial: Trial, blocks: list[Block]) -> Trial:
     return replace(trial, error=problem.measure(residuals, as_points(blocks)))
 
 
-def _worthwhile(levels: Iterator[Level]) -> Iterator[Level]:
+def worthwhile(levels: Iterator[Level]) -> Iterator[Level]:
     """Each level costs a compilation, so pass over those that add few parameters."""
     parameters = 0
     for level in levels:
@@ -103,12 +103,12 @@ def _moved(trial: Trial, level: Level, multipliers: tuple[Form, ...] = ()) -> Tr
     return Trial(level, tuple(form.lifted(space, multipliers) for form, space in pairs))
 
 
-class _Climb:
+class Climb:
     """The points, trials and clock of one run."""
 
     def __init__(self, problem: Problem, settings: Settings, budget: Budget, purpose: str) -> None:
         self.problem, self.budget, self._tol = problem, budget, settings.tol
-        self._train, check, final = (
+        self.train, check, final = (
             Pool(problem.stream(settings.seed, f"{purpose} {use}"), problem.prepare)
             for use in ("train", "check", "final")
         )
@@ -144,9 +144,9 @@ class _Climb:
         allowed, work = self.budget.less(self._closing), _work(problem, level)
         if not _suits_whole_jacobian(level) or self._seconds_per_work * work > 1.5 * allowed.left:
             # The next level's measurements cost more than the last one's, by about its growth in entries.
-            return descend(problem, trial, self._train, allowed.less(self._closing), following, self._tol)
+            return descend(problem, trial, self.train, allowed.less(self._closing), following, self._tol)
         trial = gauss_newton(
-            problem, trial, self._train.take(points_needed(problem, level.parameter_count)), allowed
+            problem, trial, self.train.take(points_needed(problem, level.parameter_count)), allowed
         )
         self._seconds_per_work = (self.budget.spent - began) / work
         return trial
@@ -165,6 +165,12 @@ class _Climb:
             self._closing = (self.budget.spent - fitted) * (1 + _FINAL_POINTS / _CHECK_POINTS)
             self._quickest = min(self._quickest, self.budget.spent - began)
         self._keep(trial)
+
+    def offer(self, trial: Trial) -> Trial:
+        """Measure a trial on the check points, and keep it if it is the best."""
+        trial = _measured(self.problem, trial, self._check)
+        self._keep(trial)
+        return trial
 
     def _keep(self, trial: Trial) -> None:
         if trial.error.value < self.trials[-1].error.value:
@@ -190,8 +196,8 @@ def climb(problem: Problem, settings: Settings, start: Solution | None = None) -
     budget, restarts = Budget(settings.seconds), start.restarts + 1 if start else 0
     earlier = {_shape(trial.level): trial for trial in start.trials[1:][-3:]} if start else {}
     with budget.shown(problem.name):
-        run = _Climb(problem, settings, budget, f"{problem.name} {restarts}")
-        levels: Iterator[Level] = _worthwhile(problem.levels())
+        run = Climb(problem, settings, budget, f"{problem.name} {restarts}")
+        levels: Iterator[Level] = worthwhile(problem.levels())
         if earlier:
             largest = max(trial.level.parameter_count for trial in earlier.values())
             lower = []

@@ -90,7 +90,7 @@ def _coarser_values(forms: SummandForms, blocks: list[Block]) -> list[np.ndarray
 
 
 def _truncation_draws(
-    change: np.ndarray, floor: float, related: np.ndarray, random: np.random.Generator
+    change: np.ndarray, floor: float, related: np.ndarray, normals: np.ndarray, random: np.random.Generator
 ) -> np.ndarray:
     """Random relative errors (DRAWS, classes, classes) of the size of an observed change.
 
@@ -102,9 +102,7 @@ def _truncation_draws(
     sizes = np.sqrt(np.maximum(squares, squares[others].mean() if others.any() else 0)) * others
     noise = np.triu(random.standard_normal((DRAWS, *change.shape, 2)) @ [1, 1j]) / np.sqrt(2)
     common = np.sqrt(np.maximum(squares, max(squares[diagonal].mean(), floor**2))) * diagonal
-    return (noise + np.swapaxes(noise, 1, 2).conj()) * sizes + np.multiply.outer(
-        _unit_normals(random), common
-    )
+    return (noise + np.swapaxes(noise, 1, 2).conj()) * sizes + np.multiply.outer(normals, common)
 
 
 def _unit_normals(random: np.random.Generator) -> np.ndarray:
@@ -151,8 +149,11 @@ def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterM
 
     value, sampled = as_matrix(average.value), average.draws(random)
     root, white = matrix_power(value, 0.5), matrix_power(value, -0.5)
+    # All summands rest on the same metrics, so their truncation errors move together.
+    shared = np.random.default_rng(settings.seed)
+    common = {name: _unit_normals(shared) for name in ("forms", "metric", "hym")}
     errors = {"sampling": white @ as_matrix(sampled) @ white}
-    errors["forms"] = np.multiply.outer(_unit_normals(random), white @ forms.excess @ white)
+    errors["forms"] = np.multiply.outer(common["forms"], white @ forms.excess @ white)
     # Lambda F falls like 1 / t, but the error that it leaves in G does not.
     hym_floor = metric.kahler.mean() * max(map(_floor, [hym.solution, *hym.lines.solutions.values()]))
     stages = (
@@ -160,7 +161,9 @@ def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterM
         ("hym", hym.coarser_factor, hym_floor),
     )
     for (name, factor, floor), changed in zip(stages, coarse, strict=True):
-        errors[name] = _truncation_draws(factor * white @ (changed - fine) @ white, floor, related, random)
+        errors[name] = _truncation_draws(
+            factor * white @ (changed - fine) @ white, floor, related, common[name], random
+        )
     # Through the exponential, a sample stays positive however large the error.
     sizes, vectors = np.linalg.eigh(sum(errors.values(), np.zeros(1)))
     vectors = root @ vectors

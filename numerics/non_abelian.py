@@ -38,7 +38,7 @@ def _metric(grams: tuple[Array, ...], block: Block) -> Jet:
     return block.data.inherited(grams[0])
 
 
-def _trace_free_entries(hermitian: Array) -> Array:
+def trace_free_entries(hermitian: Array) -> Array:
     """Real numbers (N, rank^2) whose squares add up to tr(A_0^2) / rank, for the trace-free part A_0."""
     rank = hermitian.shape[-1]
     free = hermitian - trace(hermitian)[:, None, None] * jnp.eye(rank, dtype=hermitian.dtype) / rank
@@ -46,14 +46,14 @@ def _trace_free_entries(hermitian: Array) -> Array:
 
 
 def _trace_free_curvature(grams: tuple[Array, ...], constants: object, block: Block) -> Array:
-    return _trace_free_entries(_metric(grams, block).curvature())
+    return trace_free_entries(_metric(grams, block).curvature())
 
 
 def shape_change(grams: tuple[Array, ...], constants: object, block: Block) -> Array:
     """Zero, but its derivative is the trace-free part of the relative change of the fibre metric."""
     value = _metric(grams, block).value[:, 0]
     white = jax.lax.stop_gradient(whiten(value)[0])
-    return _trace_free_entries(matmul(matmul(white, value), dagger(white)))
+    return trace_free_entries(matmul(matmul(white, value), dagger(white)))
 
 
 def non_abelian_problem(metric: KahlerMetric, fibres: Fibres, symmetric: bool) -> Problem:

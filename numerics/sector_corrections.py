@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.compiled import shared_jit
 from hymkit.bridge.plain import Symmetry
 from hymkit.numerics.budget import Budget
 from hymkit.numerics.corrections import Sections
@@ -34,7 +35,7 @@ def sector_pairs(sections: Sections, symmetry: Symmetry, charges: np.ndarray) ->
 
 
 @jax.jit
-def _design(left: Array, right: Array, pairs: Array, used: Array, responses: Jet) -> Array:
+def product_design(left: Array, right: Array, pairs: Array, used: Array, responses: Jet) -> Array:
     """-dbar^dagger dbar of each product, (N, rank, rank B * width)."""
     m, t = left[:, pairs[..., 0], None], right[:, pairs[..., 1], None]
     value, d, dbar, laplacian = responses.each(lambda part: part.transpose(1, 2, 3, 0)[:, :, None])
@@ -71,7 +72,7 @@ class SectorCorrections:
         most = max(map(len, members))
         self._slots = np.concatenate([n * most + np.arange(len(found)) for n, found in enumerate(members)])
         self._coefficients = jnp.zeros((*self._used.shape, most), complex)
-        self._tables, self._compiled_dbar = jax.jit(self._points_last), jax.jit(self._dbar)
+        self._tables, self._compiled_dbar = shared_jit(self._points_last), shared_jit(self._dbar)
 
     def _points_last(self, z: Array, tangents: Array) -> tuple[Array, ...]:
         """(1 + m, monomials, N): gathers are fast in this order."""
@@ -79,7 +80,7 @@ class SectorCorrections:
 
     def _designs(self, block: Block) -> Callable[[int], Array]:
         tables, responses = self._tables(block.z, block.tangents), self.sections.responses(block)[1]
-        return lambda sector: _design(*tables, self._pairs[sector], self._used[sector], responses)
+        return lambda sector: product_design(*tables, self._pairs[sector], self._used[sector], responses)
 
     def solve(self, train: Pool, budget: Budget) -> None:
         coefficients = np.zeros(self._coefficients.shape, complex)

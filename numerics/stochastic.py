@@ -18,6 +18,7 @@ import numpy as np
 from jax import Array
 from threadpoolctl import threadpool_limits
 
+from hymkit.bridge.compiled import shared_jit
 from hymkit.numerics.budget import Budget
 from hymkit.numerics.device import block_size
 from hymkit.numerics.geometry import Block
@@ -95,13 +96,13 @@ class _Gradients:
     def __init__(self, objective: Objective, start: Matrices, blocks: Iterator[Block]) -> None:
         first = next(blocks)
         exact = objective.exact(first)
-        self._blocks, self._project = blocks, jax.jit(objective.project)
+        self._blocks, self._project = blocks, shared_jit(objective.project)
         self._signs, self._no_probe = np.random.default_rng(0), jnp.zeros(exact.shape)
-        self._of_block = jax.jit(partial(_gradient, objective, True))
+        self._of_block = shared_jit(partial(_gradient, objective, True))
         rounded = np.asarray(self._of_block(start, first, self._no_probe)[1])
         valid = np.isfinite(exact)
         if np.mean(abs(rounded - exact)[valid] <= 0.03 * exact[valid].std()) < 0.99:
-            self._of_block = jax.jit(partial(_gradient, objective, False))
+            self._of_block = shared_jit(partial(_gradient, objective, False))
         # The preconditioner costs about as much as one point for each row of a Hermitian matrix.
         side = max(stack.shape[1] for stack in start) if objective.hermitian else 1
         self.blocks_per_batch = -(-3 * side // block_size())
