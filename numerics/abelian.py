@@ -1,72 +1,40 @@
-"""The Abelian stage: the harmonic metric of each ambient class, from a Poisson equation."""
+"""The Abelian stage: the harmonic metric of every line bundle, from those of the ambient classes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import cached_property
 
-import jax
 import numpy as np
-from jax import Array
 
-from hymkit.bridge.plain import Symmetry
-from hymkit.numerics.budget import Budget, Settings
-from hymkit.numerics.degrees import twists
+from hymkit.numerics.budget import Settings
 from hymkit.numerics.geometry import Block, Pool, as_points
-from hymkit.numerics.hermitian import FormSpace
-from hymkit.numerics.ladder import Solution, climb, fits_in_memory
-from hymkit.numerics.potential import Mixture, Potential
-from hymkit.numerics.problem import Level, Problem, root_mean_square
-from hymkit.numerics.ricci_flat import KahlerMetric, fitted_forms, usable_symmetry
-from hymkit.numerics.small import trace
+from hymkit.numerics.hermitian import Form
+from hymkit.numerics.ladder import Solution
+from hymkit.numerics.poisson import Shares, corrected_potential, shared_potential, solve_poisson
+from hymkit.numerics.potential import Potential
+from hymkit.numerics.ricci_flat import KahlerMetric
 
 _SCALE_POINTS = 4096
 
 
-class _Constants(NamedTuple):
-    mixture: Mixture
-    kahler_multiple: float
-    mean_curvature: float
-
-
-@jax.jit
-def _potential(grams: tuple[Array, ...], constants: _Constants, block: Block) -> Potential:
-    own = constants.mixture.potential(grams, block.z, block.tangents)
-    return own.plus(block.data, constants.kahler_multiple)
-
-
-def _excess_curvature(grams: tuple[Array, ...], constants: _Constants, block: Block) -> Array:
-    return trace(_potential(grams, constants, block).hessian).real[:, None] - constants.mean_curvature
-
-
-def _levels(metric: KahlerMetric, degree: np.ndarray, symmetry: Symmetry) -> Iterator[Level]:
-    """log(s h s^dagger) of degree k, plus a fixed potential that makes up the class."""
-    geometry, manifold = metric.geometry, metric.geometry.manifold
-    for twist in twists(manifold, symmetry, metric.direction, np.zeros((1, len(degree)), int)):
-        if not fits_in_memory(manifold.dimensions, twist, symmetry):
-            return
-        multiple, rest = metric.share(degree - twist)
-        mixture = Mixture(np.ones(1), rest, geometry.axes)
-        constants = _Constants(mixture, multiple, geometry.mean_curvature(degree, metric.kahler))
-        yield Level((FormSpace(geometry, twist, symmetry),), constants)
-
-
-def _in_basis(c1: np.ndarray, kahler: np.ndarray) -> tuple[float, np.ndarray]:
-    """c1 = a t + c, with c zero where t is largest. The Kähler potential solves the part along t exactly."""
+def _off_kahler(c1: np.ndarray, kahler: np.ndarray) -> np.ndarray:
+    """c in c1 = a t + c, zero where t is largest. The Kähler potential solves the part along t exactly."""
     pivot = np.argmax(kahler)
-    multiple = c1[pivot] / kahler[pivot]
-    rest = c1 - multiple * kahler
-    return multiple, np.where(abs(rest) < 1e-12, 0, rest)
+    rest = c1 - c1[pivot] / kahler[pivot] * kahler
+    return np.where(abs(rest) < 1e-12, 0, rest)
 
 
 @dataclass(frozen=True)
 class LineMetrics:
-    """Potentials K_i with constant Lambda d dbar K_i, so that exp(-K_i) is the HYM metric on O(e_i)."""
+    """Potentials K_c with constant Lambda d dbar K_c, so that exp(-K_c) is the HYM metric on O(c).
+
+    They are linear in c. `solutions` holds the corrections of the ambient classes; see `poisson`.
+    """
 
     metric: KahlerMetric
     solutions: dict[int, Solution]
+    _forms: dict[tuple[bytes, bool], Form | None] = field(default_factory=dict, init=False)
     _constants: dict[tuple[bytes, bool], float] = field(default_factory=dict, init=False)
 
     def potential(self, c1: np.ndarray, block: Block, coarser: bool = False) -> Potential:
@@ -76,54 +44,43 @@ class LineMetrics:
             self._constants[key] = self._constant(c1, coarser) if c1.any() else 0.0
         return total._replace(value=total.value - self._constants[key])
 
+    @cached_property
+    def _fixed_blocks(self) -> list[Block]:
+        return Pool(self.metric.geometry.stream(0, "scale"), self.metric.unitary).take(_SCALE_POINTS)
+
     def _constant(self, c1: np.ndarray, coarser: bool) -> float:
         """The free constant in K scales G. Give K - c1 . log |z|^2 mean 0, on fixed points."""
-        geometry = self.metric.geometry
-        blocks = Pool(geometry.stream(0, "scale"), self.metric.unitary).take(_SCALE_POINTS)
-        points = as_points(blocks)
-        values = np.concatenate([self._as_fitted(c1, block, coarser).value for block in blocks])
-        return float(points.weights @ (values - np.log(abs(points.z) ** 2 @ geometry.axes.membership.T) @ c1))
+        points, membership = as_points(self._fixed_blocks), self.metric.geometry.axes.membership
+        values = np.concatenate([self._as_fitted(c1, block, coarser).value for block in self._fixed_blocks])
+        return float(points.weights @ (values - np.log(abs(points.z) ** 2 @ membership.T) @ c1))
+
+    def _correction(self, c1: np.ndarray, coarser: bool) -> Form | None:
+        """All classes have their forms in one space, so those add."""
+        rest = _off_kahler(c1, self.metric.kahler)
+        solutions = {factor: self.solutions[factor] for factor in np.flatnonzero(rest).tolist()}
+        forms = {k: (found.coarser[0] if coarser else found.best).forms[0] for k, found in solutions.items()}
+        if not forms:
+            return None
+        matrix = np.sum([rest[factor] * form.matrix for factor, form in forms.items()], 0)
+        return Form(forms[min(forms)].space, matrix)
 
     def _as_fitted(self, c1: np.ndarray, block: Block, coarser: bool) -> Potential:
-        multiple, rest = _in_basis(c1, self.metric.kahler)
-        total = _scaled(block.data, multiple)
-        for factor in np.flatnonzero(rest):
-            solution = self.solutions[int(factor)]
-            trial = solution.coarser[0] if coarser else solution.best
-            total = total.plus(_potential(trial.grams(block), trial.level.constants, block), rest[factor])
-        return total
+        if (key := (c1.tobytes(), coarser)) not in self._forms:
+            self._forms[key] = self._correction(c1, coarser)
+        if (form := self._forms[key]) is None:
+            return shared_potential(self.metric.share(c1), self.metric.geometry.axes, block)
+        shares = Shares.of(self.metric, c1, form.space)
+        return corrected_potential(form.gram(block.z, block.tangents), shares, block)
 
 
-@jax.jit
-def _scaled(potential: Potential, factor: float) -> Potential:
-    return potential.plus(potential, factor - 1)
-
-
-def needed_classes(slopes: list[np.ndarray], kahler: np.ndarray) -> dict[int, float]:
-    """The ambient classes that these c1 / rank involve, each with the size of its largest coefficient."""
-    sizes = np.max([abs(_in_basis(slope, kahler)[1]) for slope in slopes], 0)
-    return {int(factor): sizes[factor] for factor in np.flatnonzero(sizes)}
+def needed_classes(slopes: list[np.ndarray], kahler: np.ndarray) -> dict[int, np.ndarray]:
+    """The ambient classes that these c1 / rank involve, each with its coefficient in every one of them."""
+    coefficients = np.transpose([_off_kahler(slope, kahler) for slope in slopes])
+    return {factor: row for factor, row in enumerate(coefficients) if row.any()}
 
 
 def solve_abelian(
-    metric: KahlerMetric, needed: dict[int, float], settings: Settings, start: LineMetrics | None = None
+    metric: KahlerMetric, needed: dict[int, np.ndarray], settings: Settings, start: LineMetrics | None = None
 ) -> LineMetrics:
-    geometry, budget, solutions = metric.geometry, Budget(settings.seconds), {}
-    for number, factor in enumerate(needed):
-        degree = np.eye(len(metric.kahler))[factor]
-        marks = np.array([metric.kahler, degree])
-        symmetry = usable_symmetry(geometry.manifold.symmetry, geometry, marks, settings.symmetry)
-        problem = Problem(
-            name=f"harmonic metric of class {factor}",
-            stream=geometry.stream,
-            levels=partial(_levels, metric, degree, symmetry),
-            prepare=metric.unitary,
-            residual=_excess_curvature,
-            measure=root_mean_square,
-            multipliers=lambda _: fitted_forms(metric.solution.trials),
-            reuse=4,
-        )
-        tol = settings.tol / np.linalg.norm(list(needed.values()))
-        share = replace(settings, tol=float(tol), seconds=budget.left / (len(needed) - number))
-        solutions[factor] = climb(problem, share, start.solutions.get(factor) if start else None)
-    return LineMetrics(metric, solutions)
+    earlier = start.solutions if start else {}
+    return LineMetrics(metric, solve_poisson(metric, needed, settings, earlier) if needed else {})
