@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
 import jax
@@ -19,12 +19,14 @@ from hymkit.numerics.fibres import Fibres, Frame
 from hymkit.numerics.geometry import Block, Pool, as_points
 from hymkit.numerics.jets import Jet
 from hymkit.numerics.ladder import Solution, climb
-from hymkit.numerics.non_abelian import non_abelian_problem
+from hymkit.numerics.non_abelian import non_abelian_problem, trace_free_entries
 from hymkit.numerics.points import Points
 from hymkit.numerics.potential import Potential
 from hymkit.numerics.problem import Level, Trial, root_mean_square
-from hymkit.numerics.ricci_flat import KahlerMetric
+from hymkit.numerics.ricci_flat import KahlerMetric, potential_of, solve_ricci_flat
+from hymkit.numerics.tangent_metric import tangent_metric
 
+_CHECK_POINTS = 1024
 _FINAL_POINTS = 8192
 
 
@@ -36,31 +38,39 @@ class FibreMetric(NamedTuple):
 
 
 @jax.jit
-def _normalised(gram: Array, frame: Frame, potential: Potential) -> FibreMetric:
+def _normalised(metric: Jet, frame: Frame, potential: Potential) -> FibreMetric:
     """Rescale so that the holomorphic volume form has the length exp(potential / 2)."""
-    metric = frame.inherited(gram)
     volume = Jet.holomorphic(frame.log_volume[..., None, None])
     excess = metric.log_det().plus(potential.jet()).plus(volume.plus(volume.dagger()), -1.0)
     scale = excess.each(lambda part: -part / frame.quotient.shape[2]).exp()
     return FibreMetric(frame, metric.scaled(scale))
 
 
-curvature = jax.jit(Jet.curvature)
+curvature, _inherited = jax.jit(Jet.curvature), jax.jit(Frame.inherited)
 
 
 @dataclass(frozen=True)
 class SummandMetric:
-    """The HYM metric of one summand."""
+    """The HYM metric of one summand.
+
+    Its trials are metrics on B, or with `from_kahler` they are Kähler metrics, which serve TX and its dual.
+    """
 
     fibres: Fibres
     solution: Solution
     lines: LineMetrics
+    from_kahler: bool = False
 
-    def at(self, block: Block, coarser: bool = False) -> FibreMetric:
-        """At a block whose data is the Kähler potential."""
+    def at(self, block: Block, coarser: bool = False, derivatives: bool = True) -> FibreMetric:
+        """At a block whose data is the Kähler potential. Without `derivatives` the jet's may be NaN."""
         trial = self.solution.coarser[0] if coarser else self.solution.best
-        potential = self.lines.potential(self.fibres.bundle.c1, block, coarser)
-        return _normalised(trial.grams(block)[0], self.fibres.frame(block.z, block.tangents), potential)
+        bundle, frame = self.fibres.bundle, self.fibres.frame(block.z, block.tangents)
+        if self.from_kahler:
+            axes, dual = self.fibres.geometry.axes, bundle.tangent_power < 0
+            metric = tangent_metric(partial(potential_of, trial), axes, frame, block, dual, derivatives)
+        else:
+            metric = _inherited(frame, trial.grams(block)[0])
+        return _normalised(metric, frame, self.lines.potential(bundle.c1, block, coarser))
 
     @property
     def coarser_factor(self) -> float:
@@ -113,6 +123,58 @@ def _sharpest(summands: list[Fibres]) -> Callable[[Array], Array] | None:
     return (lambda z: reduce(jnp.maximum, [sharpness(z) for sharpness in known])) if known else None
 
 
+def _from_kahler(fibres: Fibres, lines: LineMetrics, settings: Settings) -> SummandMetric:
+    """On TX the HYM metric is the Ricci-flat one, and Lambda F is the trace-free Ricci tensor.
+
+    That has two more derivatives than sigma, so the tolerance may need a finer fit than the given metric.
+    """
+    budget, metric = Budget(settings.seconds), lines.metric
+    check = Pool(fibres.stream(settings.seed, "tangent check"), metric.unitary).take(_CHECK_POINTS)
+    trials: list[Trial] = []
+
+    def improves(trial: Trial) -> bool:
+        summand = SummandMetric(fibres, Solution((trial,), trial.error), lines, from_kahler=True)
+        residuals = np.concatenate([trace_free_entries(curvature(summand.at(block).jet)) for block in check])
+        if not np.isfinite(residuals).all():
+            return False
+        error = root_mean_square(residuals, as_points(check))
+        if trials and error.value >= trials[-1].error.value:
+            return False
+        trials.append(replace(trial, error=error))
+        return True
+
+    given = metric.solution
+    for trial in given.trials:
+        if any(trial is other for other in (given.trials[0], given.coarser[0], given.best)):
+            improves(trial)
+    closing = budget.spent * (1 + _FINAL_POINTS / _CHECK_POINTS) / len(trials)
+    while budget.left > 2 * closing:
+        reached = 1.03 * trials[-1].error.value + 2 * trials[-1].error.error
+        if reached <= settings.tol:
+            break
+        sigma = metric.solution.error.value * min(0.6, 0.7 * settings.tol / reached)
+        finer = replace(settings, tol=sigma, seconds=budget.left - 2 * closing)
+        metric = solve_ricci_flat(metric.geometry, metric.kahler, finer, metric)
+        if not improves(metric.solution.best) or trials[-1].error.value > 0.8 * trials[-2].error.value:
+            break
+    return SummandMetric(fibres, Solution(tuple(trials), trials[-1].error), lines, from_kahler=True)
+
+
+def _solve_summand(
+    fibres: Fibres, lines: LineMetrics, settings: Settings, start: SummandMetric | None
+) -> SummandMetric:
+    problem = non_abelian_problem(lines.metric, fibres, settings.symmetry)
+    if fibres.bundle.rank == 1:
+        lowest: Level = next(problem.levels())
+        exact = Estimate(0.0, 0.0)
+        trial = Trial(lowest, (lowest.spaces[0].fubini_study(),), exact)
+        return SummandMetric(fibres, Solution((trial,), exact), lines)
+    if fibres.bundle.tangent_power and settings.ansatz == "auto":
+        return _from_kahler(fibres, lines, settings)
+    earlier = start.solution if start and not start.from_kahler else None
+    return SummandMetric(fibres, climb(problem, settings, earlier), lines)
+
+
 def solve_hym(
     metric: KahlerMetric, summands: list[Fibres], settings: Settings, start: BundleMetric | None = None
 ) -> BundleMetric:
@@ -126,14 +188,7 @@ def solve_hym(
     lines = solve_abelian(metric, needed, share, start.summands[0].lines if start else None)
     solved = []
     for number, fibres in enumerate(summands):
-        problem = non_abelian_problem(metric, fibres, settings.symmetry)
-        if fibres.bundle.rank == 1:
-            lowest: Level = next(problem.levels())
-            exact = Estimate(0.0, 0.0)
-            solution = Solution((Trial(lowest, (lowest.spaces[0].fubini_study(),), exact),), exact)
-        else:
-            share = replace(settings, tol=tol, seconds=(budget.left - 1) / waiting)
-            solution = climb(problem, share, start.summands[number].solution if start else None)
-            waiting -= 1
-        solved.append(SummandMetric(fibres, solution, lines))
+        share = replace(settings, tol=tol, seconds=(budget.left - 1) / max(waiting, 1))
+        solved.append(_solve_summand(fibres, lines, share, start.summands[number] if start else None))
+        waiting -= fibres.bundle.rank > 1
     return BundleMetric(metric, tuple(solved), settings.seed, unseen)
