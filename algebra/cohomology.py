@@ -16,6 +16,7 @@ from hymkit.algebra.monad import Monad
 from hymkit.algebra.products import Tensor, Wedge
 from hymkit.algebra.spectral import SpectralSequence
 from hymkit.algebra.topology import k_class
+from hymkit.algebra.twisted_cohomology import TwistedSequence
 from hymkit.algebra.vanishing import possible_degrees
 
 MAX_SUMMANDS = 20_000
@@ -73,6 +74,8 @@ class _Block:
     @cached_property
     def _sequence(self) -> SpectralSequence:
         span = range(min(self.support), max(self.support) + 1)
+        if self.manifold.generalised:
+            return TwistedSequence(self.manifold, self.complex, span)
         return SpectralSequence(self.manifold.ambient, self.manifold.terms, self.complex, span)
 
 

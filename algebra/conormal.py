@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 from collections.abc import Sequence
 
 import sympy
 
 from hymkit.algebra import polynomials
+from hymkit.algebra.ambient import Degree
 from hymkit.algebra.polynomials import TermMatrix, Terms
 from hymkit.algebra.surjectivity import MapOnLocus
-from hymkit.algebra.variety import Section, Variety, patch_monomial, patches
+from hymkit.algebra.variety import Section, Variety, patch_monomial
 
 Patch = Sequence[int]
 
@@ -73,30 +75,47 @@ def _pulled_back(section: Section, target: Patch, source: Patch, earlier: int) -
     return [polynomials.add(*part) for part in parts]
 
 
-def normal_map(variety: Variety) -> MapOnLocus | None:
-    """A matrix that is onto exactly where the variety is smooth. For polynomials it is the Jacobian.
+def entangled(variety: Variety) -> list[int]:
+    """The generalised equations, and those by which their representatives differ."""
+    start = 3 * len(variety.ambient.coordinates)
+    used = {b for cocycle in variety.cocycles for e in cocycle for b, power in enumerate(e[start:]) if power}
+    return sorted(used.union(variety.generalised))
 
-    Each chart, with denominator D, has its own columns, the gradients of the D q. Their rows are shared by
-    all charts, except that an equation by which representatives differ has a row, without D, in each chart.
-    None if such an equation is itself generalised.
+
+def normal_map(variety: Variety, equations: Sequence[int]) -> MapOnLocus:
+    """A matrix that is onto exactly if the equations, and the polynomials among them, cut smoothly.
+
+    For polynomials it is the Jacobian. An equation with the representatives N_j / D_j takes a copy of the
+    matrix so far for each j, and adds a row with the gradient of N_j in that copy. A covector that kills the
+    result writes every dN_j as a combination of earlier gradients. Each block of columns carries the
+    denominators of its charts as a `scale`, so that one covector serves all blocks.
     """
     ambient, sections = variety.ambient, variety.sections
-    count = len(ambient.coordinates)
-    mixed = {b for s in sections for e in s.cocycle for b, power in enumerate(e[3 * count :]) if power}
-    if mixed & set(variety.generalised):
-        return None
-    order = tuple(map(max, zip(*(section.poles for section in sections), strict=True)))
-    charts = patches(ambient, order)
-    rows, targets = [], []
-    for a, section in enumerate(sections):
-        raised = (0,) * len(order) if a in mixed else order
-        for own in ([patch] for patch in charts) if a in mixed else [charts]:
-            numerators = (
-                _framed(variety, section.on_chart(p), p, raised) if p in own else {} for p in charts
-            )
-            rows.append(
-                tuple(polynomials.derivative(*x) for x in itertools.product(numerators, range(count)))
-            )
-            targets.append(tuple(map(sum, zip(section.degree, raised, strict=True))))
-    sources = [polynomials.unit_exponent(i, len(order)) for i in ambient.factor_of] * len(charts)
-    return MapOnLocus(ambient, variety.generators, tuple(rows), sources, targets)
+    count, factors = len(ambient.coordinates), len(ambient.dimensions)
+    early = entangled(variety)
+    rows: list[list[Terms]] = []
+    targets: list[tuple[Degree, bool]] = []  # and whether the row is of a generalised equation
+    scales: list[Terms] = [{(0,) * count: sympy.S.One}]
+    # Polynomials on which no other equation depends come last, and need no copies.
+    for a in sorted(equations, key=lambda a: a not in early):
+        tops, bottoms = zip(*sections[a].representatives, strict=True)
+        blank: list[Terms] = [{}] * (len(scales) * count)
+        rows = [blank * j + row + blank * (len(tops) - 1 - j) for j in range(len(tops)) for row in rows]
+        blocks = itertools.product(polynomials.jacobian(tops, count), scales)
+        rows.append([polynomials.multiply(entry, scale) for gradient, scale in blocks for entry in gradient])
+        scales = [polynomials.multiply(*pair) for pair in itertools.product(bottoms, scales)]
+        degree = tuple(map(operator.add, sections[a].degree, ambient.degree_of(next(iter(scales[0])))))
+        targets = [*targets * len(tops), (degree, a in variety.generalised)]
+    sources = [polynomials.unit_exponent(i, factors) for i in ambient.factor_of] * len(scales)
+
+    # Off the variety, its generators fill the rows of the generalised equations. As relations of all rows,
+    # they would raise the degree in which the test starts.
+    numerators = [
+        top for a in equations if a in variety.generalised for top, _ in sections[a].representatives
+    ]
+    for (r, (degree, is_generalised)), top in itertools.product(enumerate(targets), numerators):
+        if is_generalised and top:
+            rows = [[*row, top if k == r else {}] for k, row in enumerate(rows)]
+            sources.append(tuple(map(operator.sub, degree, ambient.degree_of(next(iter(top))))))
+    locus = [sections[a].cocycle for a in equations if sections[a].is_polynomial]
+    return MapOnLocus(ambient, locus, tuple(map(tuple, rows)), sources, [degree for degree, _ in targets])

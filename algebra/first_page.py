@@ -31,7 +31,7 @@ class Cell(NamedTuple):
 def first_page(
     dimensions: Sequence[int], degrees: Sequence[Degree], summands: Sequence[Summand]
 ) -> list[Cell]:
-    """The non-zero cells, for equations of these non-negative `degrees`."""
+    """The non-zero cells, for equations of these `degrees`."""
     cells = []
     for summand, equations, degree in _surviving_terms(dimensions, degrees, summands):
         position = summands[summand].position - equations.bit_count()
@@ -51,8 +51,10 @@ def _surviving_terms(
     if len(degrees) > 62:
         raise SizeError(f"Cohomology is limited to 62 equations, but there are {len(degrees)}.")
     origin, mask = np.arange(len(summands)), np.zeros(len(summands), np.int64)
-    floor = lowering.sum(axis=0) - np.array(dimensions)  # a negative degree from here up cannot reach -n-1
-    alive = ((current >= 0) | (current < floor)).all(axis=1)
+    # From `floor` up a degree cannot fall to -n-1, and below `ceiling` it cannot rise to 0.
+    falls, rises = np.maximum(lowering, 0), np.minimum(lowering, 0)
+    floor, ceiling = falls.sum(axis=0) - np.array(dimensions), rises.sum(axis=0)
+    alive = ((current >= ceiling) | (current < floor)).all(axis=1)
     for a in _closing_order(lowering):
         current, origin, mask = current[alive], origin[alive], mask[alive]
         if 2 * len(mask) > MAX_KOSZUL_TERMS:
@@ -62,8 +64,8 @@ def _surviving_terms(
             )
         current = np.concatenate([current, current - lowering[a]])
         origin, mask = np.concatenate([origin, origin]), np.concatenate([mask, mask | 1 << a])
-        floor = floor - lowering[a]
-        alive = ((current >= 0) | (current < floor)).all(axis=1)
+        floor, ceiling = floor - falls[a], ceiling - rises[a]
+        alive = ((current >= ceiling) | (current < floor)).all(axis=1)
     return list(zip(origin[alive].tolist(), mask[alive].tolist(), current[alive].tolist(), strict=True))
 
 

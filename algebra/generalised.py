@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 import sympy
 
-from hymkit.algebra import linear, polynomials
+from hymkit.algebra import dolbeault, linear, polynomials
 from hymkit.algebra.ambient import Degree
 from hymkit.algebra.cochains import Cochain
 from hymkit.algebra.errors import InputError
@@ -22,6 +22,7 @@ from hymkit.algebra.polynomials import Terms, show_degree
 from hymkit.algebra.regularity import Evidence
 from hymkit.algebra.representatives import Basis, cohomology_basis
 from hymkit.algebra.scalars import Exact, Floats, Residues
+from hymkit.algebra.sparse_map import SparseMap
 from hymkit.algebra.variety import Representative, Section, Variety
 from hymkit.algebra.zigzag import Chase, coefficients_of
 
@@ -129,10 +130,14 @@ def _coordinates(basis: Basis, fraction: Representative, what: str) -> list[symp
 
 
 def _combination(basis: Basis, coefficients: Sequence[sympy.Expr]) -> Section:
+    """Exact numbers are dear, so the combination is taken first, and only then closed and lifted."""
     chase, field = basis.exact_chase(coefficients)
-    cocycles = basis.cocycles(chase, np.flatnonzero([x != 0 for x in coefficients]))
-    scaled = cocycles.scaled(field.convert(coefficients)[cocycles.labels])
-    return _section(basis, chase.variables.sum([scaled.with_labels(0 * scaled.labels)]), field)
+    free = chase.vectors(basis.leading, SparseMap.from_dense(field.convert(coefficients)[:, None], field))
+    after, solved = chase.space(1), basis.space[basis.solved]
+    if len(boundary := chase.descend(chase.d(dolbeault.include(free)), after)):
+        rest = chase.vectors(solved, field.solve(chase.matrix(solved, after), boundary))
+        free = chase.variables.sum([free, -rest])
+    return _section(basis, chase.lift(free), field)
 
 
 def _section(basis: Basis, cocycle: Cochain, field: Exact) -> Section:

@@ -11,7 +11,7 @@ import sympy
 
 from hymkit.algebra import polynomials
 from hymkit.algebra.ambient import Degree
-from hymkit.algebra.conormal import normal_map
+from hymkit.algebra.conormal import entangled, normal_map
 from hymkit.algebra.errors import NotABundleError, SingularError
 from hymkit.algebra.polynomials import TermMatrix, Terms
 from hymkit.algebra.surjectivity import Answer, MapOnLocus, is_onto
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 # A longer fraction may be the rounding of a bad value, such as exp(2 pi i / 5) in the Dwork family.
 MAX_DENOMINATOR = 10**4
 _MAX_ROW_KINDS = 12
+_SLACKS = (1, 2, 3, 5)
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,21 @@ def check_smooth(manifold: CalabiYau) -> Evidence:
     """Raise SingularError if the Jacobian drops rank on the manifold."""
     if manifold.parameters:
         return _NO_VALUES
-    # Bertini's theorem says nothing on the base locus that most generalised equations have.
-    if manifold.is_generic and not manifold.generalised:
-        return Evidence(True, "Bertini's theorem, for random equations")
-    if (jacobian := normal_map(manifold)) is None:
-        return Evidence(False, "one generalised equation depends on another")
-    answer = is_onto(jacobian)
+    everything, core = list(range(len(manifold.degrees))), entangled(manifold)
+    bertini = "Bertini's theorem, for random equations"
+    if manifold.is_generic and not core:
+        return Evidence(True, bertini)
+    # That theorem says nothing on the base locus that most generalised equations have.
+    slacks = _SLACKS if core else ()
+    if manifold.is_generic and core != everything:
+        answer = is_onto(normal_map(manifold, core), slacks=slacks)
+        if answer.onto:
+            return Evidence(True, f"{answer.method} for the equations {core}, and {bertini}")
+    answer = is_onto(normal_map(manifold, everything), slacks=slacks)
+    if answer.onto is False and core and not manifold.is_generic:
+        ordinary = [a for a in everything if a not in manifold.generalised]
+        if not is_onto(normal_map(manifold, ordinary)).onto:
+            return Evidence(False, "the polynomial equations alone are not known to be smooth")
     if answer.onto is False:
         advice = "Change the coefficients, or use CalabiYau.generic."
         raise SingularError(

@@ -8,7 +8,7 @@ inwards, gives a rank for free. The other ranks are taken modulo a prime, which 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-from hymkit.algebra.ambient import Ambient
+from hymkit.algebra.ambient import Ambient, Degree
 from hymkit.algebra.complexes import Complex
 from hymkit.algebra.errors import NotABundleError
 from hymkit.algebra.first_page import Cell, first_page
@@ -33,6 +33,17 @@ class SpectralSequence:
     ) -> None:
         degrees = [ambient.degree_of(next(iter(terms))) for terms in equations]
         self._transfer = Transfer(ambient, equations, complex_)
+        self._count(ambient, degrees, complex_, support, known)
+
+    def _count(
+        self,
+        ambient: Ambient,
+        degrees: Sequence[Degree],
+        complex_: Complex,
+        support: range | None,
+        known: Mapping[int, int] | None,
+    ) -> None:
+        """The dimensions on the first page, and the ranks that follow from them."""
         self._cells: dict[int, list[Cell]] = defaultdict(list)
         self._sizes: Counter[int] = Counter()
         for cell in first_page(ambient.dimensions, degrees, complex_.summands):
@@ -54,9 +65,12 @@ class SpectralSequence:
 
     def _rank(self, q: int) -> int:
         if q not in self._ranks:
-            self._ranks[q] = self._transfer.rank(*self._transfer.linked(self._cells[q], self._cells[q + 1]))
+            self._ranks[q] = self._differential_rank(q)
             self._deduce()
         return self._ranks[q]
+
+    def _differential_rank(self, q: int) -> int:
+        return self._transfer.rank(*self._transfer.linked(self._cells[q], self._cells[q + 1]))
 
     def _deduce(self) -> None:
         """Fill in the ranks that follow from a known h^q, or from a neighbour that uses up all of e_q."""

@@ -7,6 +7,7 @@ next one from the last: M_{d+1} is (variables) x M_d, modulo x_i (x_j m) = x_j (
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -53,22 +54,33 @@ class Answer(NamedTuple):
     method: str
 
 
-def is_onto(problem: MapOnLocus, max_work: int = MAX_WORK) -> Answer:
-    """A yes is a proof. A no that comes from a prime field has been confirmed in a second one."""
+def is_onto(problem: MapOnLocus, max_work: int = MAX_WORK, slacks: Sequence[int] = ()) -> Answer:
+    """A yes is a proof. A no that comes from a prime field has been confirmed in a second one.
+
+    A cokernel that vanishes in a low degree proves a yes too. For each of `slacks` that is tried first, in a
+    degree so much above the lowest one that holds every column.
+    """
     if len(problem.sources) < len(problem.targets):
         return Answer(False, "counting the summands")
     if (onto := _by_supports(problem)) is not None:
         return Answer(onto, "the monomials that occur")
+
+    def proof(attempt: int, slack: int | None = None) -> Answer | None:
+        field = PrimeField(problem.coefficients, attempt)
+        if not _Cokernel(problem, field, max_work, slack).vanishes():
+            return None
+        if not field.faithful:
+            return Answer(None, "the coefficients hold transcendental numbers")
+        return Answer(True, f"ranks modulo the prime {field.prime}")
+
+    with contextlib.suppress(SizeError):
+        for slack in slacks:
+            if answer := proof(0, slack):
+                return answer
     try:
-        for attempt in range(2):
-            field = PrimeField(problem.coefficients, attempt)
-            if _Cokernel(problem, field, max_work).vanishes():
-                if not field.faithful:
-                    return Answer(None, "the coefficients hold transcendental numbers")
-                return Answer(True, f"ranks modulo the prime {field.prime}")
+        return proof(0) or proof(1) or Answer(False, "ranks modulo two primes")
     except SizeError:
         return Answer(None, "the exact test is past its size limit")
-    return Answer(False, "ranks modulo two primes")
 
 
 def _by_supports(problem: MapOnLocus) -> bool | None:
@@ -130,7 +142,9 @@ def _decisive_degree(problem: MapOnLocus, order: Sequence[int]) -> list[int]:
 class _Cokernel:
     """The cokernel modulo a prime, along the degree in the largest factor. Monomials are integer keys."""
 
-    def __init__(self, problem: MapOnLocus, field: PrimeField, max_work: int) -> None:
+    def __init__(
+        self, problem: MapOnLocus, field: PrimeField, max_work: int, slack: int | None = None
+    ) -> None:
         self.problem, self.field, self.work_left = problem, field, max_work
         ambient = problem.ambient
         order = np.argsort(ambient.dimensions, kind="stable").tolist()
@@ -140,6 +154,10 @@ class _Cokernel:
         tops = [d[i] - lowest_target for d in problem.equation_degrees] + [-d[i] for d in problem.sources]
         self.first = max(*tops, -lowest_target)
         self.last = max(self.degree[i], self.first)
+        if slack is not None:
+            # Multiples of the equations that do not fit are left out, which can only enlarge the cokernel.
+            lowest = -np.min([*problem.sources, *problem.targets], axis=0)
+            self.first, self.degree = max(int(lowest[i]), 0), (lowest + slack).tolist()
         self.degree[i] = self.last
         radices = (np.max(problem.targets, axis=0) + self.degree + 1)[list(ambient.factor_of)].tolist()
         if math.prod(radices) * len(problem.targets) >= 2**63:
