@@ -3,11 +3,11 @@
 import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 from hymkit.algebra.errors import InputError
 from hymkit.algebra.manifold import CalabiYau
+from hymkit.algebra.validation import read_text
 
 _NUMBERS = ("Num", "NumPs", "NumPol", "Eta", "H11", "H21")
 _LISTS = ("C2", "Redun")
@@ -47,10 +47,7 @@ class _Damage(Exception):
 
 def read_cicy_list(path: str | os.PathLike[str]) -> tuple[CicyEntry, ...]:
     """The entries of the list, in the order of the file."""
-    try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(f"Expected {path} to be a readable UTF-8 text file: {error}") from None
+    text = read_text(path)
     entries: dict[int, CicyEntry] = {}
     try:
         for record in _records(text):

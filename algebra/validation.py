@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import operator
+import os
 from collections.abc import Mapping, Set
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -43,3 +45,11 @@ def as_list(value: Any, what: str) -> list[Any]:
 def seeded_generator(seed: Any, *stream: int) -> np.random.Generator:
     """A private random generator; each `stream` is independent of the others."""
     return np.random.default_rng([as_integer(seed, "the seed", minimum=0), *stream])
+
+
+def read_text(path: str | os.PathLike[str]) -> str:
+    """A UTF-8 file, with any line ends and with or without a byte-order mark."""
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except (OSError, ValueError) as error:
+        raise InputError(f"Expected {path} to be a readable UTF-8 text file: {error}") from None
