@@ -7,10 +7,10 @@ BIN := $(VENV)/bin
 FOLDERS := algebra bridge numerics frontend
 INSTALLED := $(VENV)/installed-$(EXTRAS)
 
-.PHONY: run test lint install wheel-check benchmarks gpu-check
+.PHONY: run test lint docs install wheel-check benchmarks gpu-check
 
 run: $(INSTALLED)
-	$(BIN)/python examples/section_4_couplings.py
+	$(BIN)/hymkit run examples/su3_quintic.toml --out runs/su3_quintic
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest -n 2 --dist loadfile
@@ -19,6 +19,10 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p hymkit
+
+# The tests execute the examples in these pages.
+docs: $(INSTALLED)
+	$(BIN)/sphinx-build -q -E --fail-on-warning docs build/manual
 
 install: $(INSTALLED)
 
@@ -29,6 +33,7 @@ wheel-check:
 	$(PYTHON) -m venv env; env/bin/pip wheel -q --no-deps -w wheels ./source; \
 	for package in wheels/*.whl "git+file://$$work/source"; do \
 		env/bin/pip uninstall -qy hymkit; env/bin/pip install -q "$$package"; \
+		env/bin/hymkit info source/examples/su3_quintic.toml; \
 		env/bin/python source/examples/section_4_couplings.py --quick; \
 	done
 

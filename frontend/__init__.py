@@ -22,25 +22,61 @@ from hymkit.algebra.errors import (
 from hymkit.algebra.manifold import CalabiYau
 from hymkit.algebra.monad import Monad
 from hymkit.algebra.oxford import read_cicy_list
+from hymkit.algebra.parsing import parse_polynomial
+from hymkit.archive import FolderError, FormatError, StorageError
+from hymkit.interchange import (
+    kahler_from_kmoduli,
+    manifold_from_arrays,
+    manifold_to_arrays,
+    read_points,
+    write_cymetric_points,
+)
+from hymkit.model_file import read_model
+from hymkit.numerics.ansatze import Adam, Algebraic, Balanced, Network, TensorNetwork
 from hymkit.numerics.estimate import Estimate
+from hymkit.result import load
+from hymkit.runs import run
+from hymkit.scan_points import evenly_spaced, grid, random_points
+from hymkit.scans import scan
 
 __all__ = [
+    "Adam",
+    "Algebraic",
     "Ambient",
     "BackendError",
+    "Balanced",
     "Bundle",
     "CalabiYau",
     "ConvergenceError",
     "ConvergenceWarning",
     "Estimate",
+    "FolderError",
+    "FormatError",
     "HymkitError",
     "InputError",
     "Monad",
+    "Network",
     "NotABundleError",
     "SingularError",
     "SizeError",
+    "StorageError",
+    "TensorNetwork",
     "UndecidedStabilityError",
     "UndeterminedError",
     "UnstableError",
+    "evenly_spaced",
     "examples",
+    "grid",
+    "kahler_from_kmoduli",
+    "load",
+    "manifold_from_arrays",
+    "manifold_to_arrays",
+    "parse_polynomial",
+    "random_points",
     "read_cicy_list",
+    "read_model",
+    "read_points",
+    "run",
+    "scan",
+    "write_cymetric_points",
 ]
