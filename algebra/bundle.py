@@ -175,11 +175,14 @@ class Bundle(ABC):
 
         return h1_basis(self)
 
-    def holomorphic_yukawas(self, classes: Any = None) -> Any:
-        """The exact couplings of `classes`, by default of `h1_basis()`, as residues."""
+    def holomorphic_yukawas(self, classes: Any = None, *others: Any) -> Any:
+        """The exact couplings, as residues: of one list of classes, by default `h1_basis()`, or of three.
+
+        Each of three is V, V.dual, V.wedge(k), its dual or V.end, or a list of its classes.
+        """
         from hymkit.algebra.residues import holomorphic_yukawas
 
-        return holomorphic_yukawas(self, classes)
+        return holomorphic_yukawas(self, classes, *others)
 
     def compile(self, backend: str = "jax", values: Mapping[Any, Any] | None = None) -> Any:
         """The numerical model of the bundle, with `values` for its parameters."""

@@ -19,11 +19,11 @@ from hymkit.algebra.polynomials import Terms, require_degree, to_terms
 from hymkit.algebra.representatives import Basis, cohomology_basis, require_monad
 from hymkit.algebra.smooth_forms import components, dbar_of_preimage, expressions
 from hymkit.algebra.validation import as_list, is_sequence
-from hymkit.algebra.zigzag import Chase
+from hymkit.algebra.zigzag import Chase, fibre_words
 
 
 def first_cohomology(bundle: Bundle) -> Basis:
-    return cohomology_basis(require_monad(bundle, "classes in H^1"), 1)
+    return cohomology_basis(bundle, 1)
 
 
 class CohomologyClass:
@@ -32,12 +32,15 @@ class CohomologyClass:
     It is represented by the V-valued (0,1)-form b + dbar(beta c), where f beta = 1, c is `potential` and b is
     `form`. It prints as the monomials that name it: [z0**4], or [c1*z0**2] in the second row of f. One from
     higher ambient cohomology has a Laurent monomial, times the summand (a, b or c) and equations (e).
+
+    In a product of exterior powers, B stands for the products of summands of B, and C for those with one
+    factor from C. The summands of a tensor product's factors are numbered in one sequence.
     """
 
     _op_priority = 20.0  # sympy numbers leave products to this class
     __array_ufunc__ = None
 
-    def __init__(self, bundle: Monad, coefficients: Mapping[int, sympy.Expr]) -> None:
+    def __init__(self, bundle: Bundle, coefficients: Mapping[int, sympy.Expr]) -> None:
         self.bundle = bundle
         values = ((k, x if x.is_Rational else sympy.expand(x)) for k, x in sorted(coefficients.items()))
         self._coefficients = {k: x for k, x in values if not is_zero(x)}
@@ -57,9 +60,10 @@ class CohomologyClass:
     def polynomial(self) -> sympy.Expr | sympy.ImmutableMatrix | None:
         """The P whose class is dbar(beta P): a column for several rows of f, and None if there is none."""
         basis = first_cohomology(self.bundle)
-        if not self.bundle.C or basis.leading[list(self._coefficients)][:, basis.variables.dw].any():
+        rows = len(self.bundle.C) if isinstance(self.bundle, Monad) else 0
+        if not rows or basis.leading[list(self._coefficients)][:, basis.variables.dw].any():
             return None
-        return self.potential[0] if len(self.bundle.C) == 1 else self.potential
+        return self.potential[0] if rows == 1 else self.potential
 
     @property
     def potential(self) -> sympy.ImmutableMatrix:
@@ -76,20 +80,24 @@ class CohomologyClass:
         """b + dbar(beta c), in the form of `form`, with beta the right inverse of least Fubini-Study norm."""
         if not any(self.potential):
             return self.form
-        return self.form + dbar_of_preimage(self.bundle, self.potential)
+        monad = require_monad(
+            self.bundle, "a representative in one piece; .form and .potential are its parts"
+        )
+        return self.form + dbar_of_preimage(monad, self.potential)
 
     @cached_property
     def _parts(self) -> tuple[sympy.ImmutableMatrix, sympy.ImmutableMatrix]:
-        monad, given = self.bundle, read_classes(self.bundle, [self])
+        given = read_classes(self.bundle, [self])
         chase, field = given.basis.exact_chase(given.coefficients)
         cocycle, v = given.cocycles(chase), chase.variables
+        words = [fibre_words(v, given.basis.grading, targets) for targets in (0, 1)]
         b, c = (
-            expressions(parts, field.to_sympy(parts.values), monad.manifold.ambient)
-            for parts in (components(cocycle, v.b, 1), components(cocycle, v.c, 0))
+            expressions(parts, field.to_sympy(parts.values), chase.ambient)
+            for parts in (components(cocycle, words[0], 1), components(cocycle, words[1], 0))
         )
         return (
-            sympy.ImmutableMatrix(len(v.b), len(v.z), lambda k, j: b.get((0, k, j), 0)),
-            sympy.ImmutableMatrix(len(v.c), 1, lambda k, _: c.get((0, k), 0)),
+            sympy.ImmutableMatrix(len(words[0]), len(v.z), lambda k, j: b.get((0, k, j), 0)),
+            sympy.ImmutableMatrix(len(words[1]), 1, lambda k, _: c.get((0, k), 0)),
         )
 
     def __add__(self, other: Any) -> CohomologyClass:
@@ -131,7 +139,7 @@ class CohomologyClass:
         v = basis.variables
         letters = dict(zip(v.z, self.bundle.manifold.ambient.coordinates, strict=True))
         for letter, columns in ("a", v.a), ("b", v.b), ("c", v.c), ("e", v.e):
-            if letter != "c" or len(columns) > 1:
+            if letter != "c" or len(columns) > 1 or basis.monad != self.bundle:
                 letters |= {column: sympy.Symbol(f"{letter}{k}") for k, column in enumerate(columns)}
         rows = basis.leading[list(self._coefficients)].tolist()
         return sympy.Add(
@@ -154,18 +162,18 @@ class CohomologyClass:
 def h1_basis(bundle: Bundle) -> tuple[CohomologyClass, ...]:
     """A basis of H^1(X, V): that of each summand in turn, with the classes of monomials first."""
     basis = first_cohomology(bundle)
-    return tuple(CohomologyClass(basis.monad, {k: sympy.S.One}) for k in range(len(basis)))
+    return tuple(CohomologyClass(basis.bundle, {k: sympy.S.One}) for k in range(len(basis)))
 
 
 def cohomology_class(bundle: Bundle, name: Any) -> CohomologyClass:
     """The class that a polynomial names, or a list with one for each row of f, reduced to the basis."""
     given = read_classes(bundle, [name])
     if not any(given.polynomials[0]):
-        return CohomologyClass(given.basis.monad, given.combinations[0])
+        return CohomologyClass(given.basis.bundle, given.combinations[0])
     chase, field = given.basis.exact_chase(given.coefficients)
     found = given.basis.coordinates(chase, given.cocycles(chase))
     coefficients = zip(found.rows.tolist(), field.to_sympy(found.values), strict=True)
-    return CohomologyClass(given.basis.monad, dict(coefficients))
+    return CohomologyClass(given.basis.bundle, dict(coefficients))
 
 
 @dataclass(frozen=True, eq=False)
@@ -214,31 +222,31 @@ def read_classes(bundle: Bundle, classes: Any) -> GivenClasses:
     return GivenClasses(
         basis,
         [_combination(basis, x) if isinstance(x, CohomologyClass) else {} for x in classes],
-        [() if isinstance(x, CohomologyClass) else _polynomials(basis.monad, x) for x in classes],
+        [() if isinstance(x, CohomologyClass) else _polynomials(basis.bundle, x) for x in classes],
     )
 
 
 def _combination(basis: Basis, given: CohomologyClass) -> dict[int, sympy.Expr]:
     """The coefficients of a class of the bundle, or of one of its summands."""
-    if given.bundle == basis.monad:
+    if given.bundle == basis.bundle:
         return given._coefficients
-    matches = [k for k, (summand, _) in enumerate(basis.monad.summands) if summand == given.bundle]
+    matches = [k for k, (summand, _) in enumerate(basis.bundle.summands) if summand == given.bundle]
     if len(matches) != 1:
         raise InputError(
-            f"Expected a class of {basis.monad!r}, found {given}, which belongs to another bundle, "
+            f"Expected a class of {basis.bundle!r}, found {given}, which belongs to another bundle, "
             f"{given.bundle!r}. Take it from this bundle's .h1_basis(), or give its .polynomial."
         )
     start = int(np.sum(basis.summand < matches[0]))
     return {start + k: value for k, value in given._coefficients.items()}
 
 
-def _polynomials(monad: Monad, given: Any) -> list[Terms]:
+def _polynomials(monad: Bundle, given: Any) -> list[Terms]:
     ambient = monad.manifold.ambient
     entries = list(given) if is_sequence(given) else [given]
     rows = [to_terms(entry, ambient, "a class") for entry in entries]
     if rows == [{}]:
         return []
-    if not monad.C:
+    if not isinstance(monad, Monad) or not monad.C:
         raise InputError(
             f"Expected a class from .h1_basis(), found {given}. {monad!r} has no map f, so no polynomial "
             "names a class of it."

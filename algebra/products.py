@@ -23,7 +23,7 @@ from hymkit.algebra.monad import Monad
 from hymkit.algebra.validation import as_integer
 
 
-def _line_bundles(bundle: Bundle) -> tuple[Degree, ...]:
+def line_bundles(bundle: Bundle) -> tuple[Degree, ...]:
     """The degrees of a sum of line bundles; nothing for any other bundle."""
     return bundle.B if isinstance(bundle, Monad) and not bundle.A + bundle.C else ()
 
@@ -37,8 +37,8 @@ def wedge(base: Bundle, power: int) -> Bundle:
         return base
     if power in (0, base.rank):
         return manifold.O([x if power else 0 for x in base.c1])
-    if _line_bundles(base) and math.comb(base.rank, power) <= MAX_SUMMANDS:
-        choices = itertools.combinations(_line_bundles(base), power)
+    if line_bundles(base) and math.comb(base.rank, power) <= MAX_SUMMANDS:
+        choices = itertools.combinations(line_bundles(base), power)
         return Monad(manifold, B=[tuple(map(sum, zip(*chosen, strict=True))) for chosen in choices])
     return base.dual.twist(base.c1) if power == base.rank - 1 else Wedge(base, power)
 
@@ -48,14 +48,21 @@ def tensor(left: Bundle, right: Bundle) -> Bundle:
     left.require_same_manifold(right)
     if left.rank * right.rank <= MAX_SUMMANDS:
         for lines, other in ((left, right), (right, left)):
-            if _line_bundles(lines):
-                return functools.reduce(operator.add, map(other.twist, _line_bundles(lines)))
+            if line_bundles(lines):
+                return functools.reduce(operator.add, map(other.twist, line_bundles(lines)))
     return Tensor(left, right)
+
+
+def factors(bundle: Bundle) -> list[tuple[Bundle, int]]:
+    """The bundles and powers whose exterior powers multiply to this one."""
+    if isinstance(bundle, Tensor):
+        return factors(bundle.left) + factors(bundle.right)
+    return [(bundle.base, bundle.power) if isinstance(bundle, Wedge) else (bundle, 1)]
 
 
 @dataclass(frozen=True, repr=False)
 class Wedge(Bundle):
-    """An exterior power. It has topology and cohomology, but cannot be compiled."""
+    """An exterior power. It is not compiled itself: a model of V has forms in it."""
 
     base: Bundle
     power: int
@@ -116,7 +123,7 @@ class _Pair(Bundle):
 
 
 class Tensor(_Pair):
-    """A tensor product. It has topology and cohomology, but cannot be compiled."""
+    """A tensor product. It is not compiled itself, but a model of V has forms in V.end."""
 
     @property
     def k_class(self) -> topology.KClass:

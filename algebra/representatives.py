@@ -7,8 +7,9 @@ with no killed monomial whose only free monomial is the k-th. This fixes it in e
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 import sympy
@@ -17,9 +18,10 @@ from hymkit.algebra.bundle import Bundle
 from hymkit.algebra.cochains import Cochain
 from hymkit.algebra.errors import UndeterminedError
 from hymkit.algebra.monad import Monad
+from hymkit.algebra.products import factors
 from hymkit.algebra.scalars import Exact, Floats, Residues
 from hymkit.algebra.sparse_map import SparseMap
-from hymkit.algebra.zigzag import Chase, coefficients_of
+from hymkit.algebra.zigzag import Chase, coefficients_of, own_columns
 
 _PIVOT_SLACK = 0.5  # a preferred pivot will do if its squared length is this fraction of the largest
 _PIVOT_FLOOR = 1e-12  # below this, floats cannot tell a pivot from rounding
@@ -35,24 +37,30 @@ def require_monad(bundle: Bundle, what: str) -> Monad:
 
 
 @lru_cache(maxsize=64)
-def cohomology_basis(monad: Monad, degree: int) -> Basis:
-    return Basis(monad, degree)
+def cohomology_basis(bundle: Bundle, degree: int) -> Basis:
+    return Basis(bundle, degree)
 
 
 class Basis:
-    """The basis of H^degree(X, V): summand by summand, polynomial classes first.
+    """The basis of H^degree(X, bundle): summand by summand, polynomial classes first.
 
-    `space` holds the powers of all the monomials, and `free`, `killed` and `solved` are indices into it.
+    The bundle is a monad, or a product of exterior powers of monads. `monad` is then their direct sum, and
+    `grading` has their powers. `space` holds the powers of all the monomials, and `free`, `killed` and
+    `solved` are indices into it.
     """
 
-    def __init__(self, monad: Monad, degree: int) -> None:
-        self.monad = monad
+    def __init__(self, bundle: Bundle, degree: int) -> None:
+        bases, powers = zip(*factors(bundle), strict=True)
+        monads = [require_monad(base, f"classes in H^{degree}") for base in bases]
+        self.bundle, self.monad = bundle, (monad := reduce(operator.add, monads))
         modular = Residues(coefficients_of(monad))
         chases = Chase(monad, modular), Chase(monad, Floats())
         self.variables = v = chases[0].variables
-        self.space = chases[0].space(degree)
+        self.grading = list(zip(own_columns(v, monads), powers, strict=True))
+        self.space = chases[0].space(degree, self.grading)
         self._before, self._after = (
-            chases[0].space(degree + step) if len(self.space) else self.space for step in (-1, 1)
+            chases[0].space(degree + step, self.grading) if len(self.space) else self.space
+            for step in (-1, 1)
         )
         norms = chases[0].norms(self.space)
         q, level = self.space[:, v.dw].sum(axis=1), self.space[:, v.e].sum(axis=1)
@@ -67,9 +75,9 @@ class Basis:
         self.solved = _pivots(modular, outgoing, rest, q * (len(v.e) + 1) - level, purity, 1 / norms)
         free = np.setdiff1d(rest, self.solved)
 
-        blocks = _summand_of(monad)[self.space[free][:, v.summands].argmax(axis=1)]
-        order = np.lexsort([q[free], blocks])
-        self.free, self.summand = free[order], blocks[order]
+        content = self.space[free][:, v.summands] @ np.eye(len(monad.summands), dtype=int)[summand_of(monad)]
+        order = np.lexsort([q[free], *-content.T[::-1]])
+        self.free, self.summand = free[order], content[order].argmax(axis=1)
         self._closed = ~np.isin(self.free, outgoing[0].columns)
 
     def __len__(self) -> int:
@@ -106,7 +114,7 @@ class Basis:
         return solution[solution.rows < len(self)]
 
 
-def _summand_of(monad: Monad) -> np.ndarray:
+def summand_of(monad: Monad) -> np.ndarray:
     """The direct summand of V to which each line bundle of A, B and C belongs."""
     of_b = np.zeros(len(monad.B), int)
     for number, (_, positions) in enumerate(monad.summands):

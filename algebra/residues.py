@@ -1,36 +1,42 @@
-"""The holomorphic couplings of a rank-3 bundle with trivial determinant, as residues.
+"""The holomorphic couplings of three classes, as residues.
 
-    Integral_X Omega_123 eps^(mu nu rho) vol(eta_a,mu, eta_b,nu, eta_c,rho) = s pi^3 Res_abc,
+    Integral_X Omega_123 eps^(mu nu rho) T(eta_a,mu, eta_b,nu, eta_c,rho) = s pi^3 Res_abc,
 
-in Lebesgue measure, with s = `integral_sign`. The product of three cocycles lies in H^3(Lambda^3 V), which
-has dimension 1. It is either compared with a known generator, or contracted with the volume form of V.
-Both end in the top cohomology of the ambient space, where integrals are exact.
+in Lebesgue measure, with s = `integral_sign` and the T of `vertices`. Where T is a volume, the product of the
+cocycles lies in H^3(det V), which has dimension 1. It is either compared with a known generator, or
+contracted with the volume form. Any other T is a contraction itself. All end in the top cohomology of the
+ambient space, where integrals are exact.
 """
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+import math
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import sympy
 
-from hymkit.algebra import dolbeault
 from hymkit.algebra.bundle import Bundle
-from hymkit.algebra.classes import h1_basis, read_classes
+from hymkit.algebra.classes import GivenClasses, h1_basis, read_classes
 from hymkit.algebra.cochains import Cochain, matching_rows
-from hymkit.algebra.errors import InputError, SizeError
+from hymkit.algebra.constructions import Construction, read_leg
+from hymkit.algebra.doubled import Doubled, top_monomial
+from hymkit.algebra.errors import SizeError
 from hymkit.algebra.functionals import functional
 from hymkit.algebra.manifold import CalabiYau
-from hymkit.algebra.monad import Monad
+from hymkit.algebra.representatives import require_monad
+from hymkit.algebra.scalars import Exact
 from hymkit.algebra.sparse_map import SparseMap
-from hymkit.algebra.zigzag import Chase
+from hymkit.algebra.vertices import Vertex, three_legs
+from hymkit.algebra.zigzag import Chase, coefficients_of
 
 MAX_CLASSES = 300
 _SIGN = -1
 
-Product = Callable[[Cochain, Cochain, Cochain], Cochain]  # three batches of cocycles -> labelled constants
+Pairing = Callable[[Cochain, Cochain], Cochain]  # cocycles of degrees 2 and 1 -> labelled constants
 
 
 def integral_sign(bundle: Bundle) -> int:
@@ -38,143 +44,163 @@ def integral_sign(bundle: Bundle) -> int:
     return _SIGN
 
 
-def require_threefold(manifold: CalabiYau) -> None:
-    if (dimension := manifold.dimension) != 3:
-        raise InputError(f"Yukawa couplings need a threefold, found a manifold of dimension {dimension}.")
+require_couplings = Vertex.cubic
 
 
-def require_couplings(bundle: Bundle) -> None:
-    """Refuse a bundle for which three classes in H^1(V) have no coupling."""
-    require_threefold(bundle.manifold)
-    if bundle.rank != 3:
-        raise InputError(f"Couplings of three classes in H^1(V) need rank 3, found rank {bundle.rank}.")
-    if any(bundle.c1):
-        raise InputError(f"Couplings need a trivial determinant, found c1 = {bundle.c1}.")
+def holomorphic_yukawas(bundle: Bundle, classes: Any = None, *others: Any) -> sympy.ImmutableSparseNDimArray:
+    """Res_abc, exactly: of one list of classes, by default `h1_basis()`, or of three lists or bundles."""
+    asked = three_legs(lambda given: read_leg(bundle, given), classes, others)
+    vertex = Vertex(tuple(construction for construction, _ in asked))
+
+    def read(leg: tuple[Construction, Any]) -> GivenClasses:
+        return read_classes(leg[0].bundle, h1_basis(leg[0].bundle) if leg[1] is None else leg[1])
+
+    legs = three_legs(read, asked[0], asked[1:])
+    exact = Exact({x for leg in legs for x in leg.coefficients | coefficients_of(leg.basis.monad)})
+    cocycles = three_legs(lambda leg: leg.cocycles(Chase(leg.basis.monad, exact)), legs[0], legs[1:])
+    shape = tuple(map(len, legs))
+    triples, values = residues(vertex, cocycles, shape)
+    entries = zip(map(tuple, triples.tolist()), exact.to_sympy(values), strict=True)
+    return sympy.ImmutableSparseNDimArray(dict(entries), shape)
 
 
-def holomorphic_yukawas(bundle: Bundle, classes: Any = None) -> sympy.ImmutableSparseNDimArray:
-    """Res_abc, exactly, for a list of classes or polynomials; by default for `h1_basis()`."""
-    require_couplings(bundle)
-    given = read_classes(bundle, h1_basis(bundle) if classes is None else classes)
-    chase, exact = given.basis.exact_chase(given.coefficients)
-    triples, values = sorted_residues(chase, given.cocycles(chase), len(given))
-    entries = {
-        index: value
-        for triple, value in zip(triples.tolist(), exact.to_sympy(values), strict=True)
-        for index in itertools.permutations(triple)
-    }
-    return sympy.ImmutableSparseNDimArray(entries, (len(given),) * 3)
-
-
-def sorted_residues(chase: Chase, cocycles: Cochain, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The triples a <= b <= c of labels below `count` whose residue is not zero, and those residues."""
-    if count > MAX_CLASSES:
+def residues(
+    vertex: Vertex, cocycles: Sequence[Cochain], shape: Sequence[int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The triples of labels, which lie below `shape`, whose residue is not zero, and those residues."""
+    if math.prod(shape) > MAX_CLASSES**3:
         raise SizeError(
-            f"{count} classes have {count**3:,} couplings; the limit is {MAX_CLASSES} classes. Choose fewer."
+            f"These classes have {math.prod(shape):,} couplings; the limit is that of {MAX_CLASSES} classes, "
+            f"{MAX_CLASSES**3:,}. Choose fewer."
         )
-    if not len(cocycles):
-        return np.zeros((0, 3), int), cocycles.values
-    dual = Chase(chase.monad, chase.scalars, dual=True)
-    product = _by_contraction(dual) if _prefers_dual(chase, dual) else _by_comparison(chase)
-    labels = cocycles.labels
-    first, second = cocycles.with_labels(labels * count**2), cocycles.with_labels(labels * count)
-    found = chase.variables.sum(
-        product(first[labels <= b], second[labels == b], cocycles[labels >= b]) for b in np.unique(labels)
-    )
-    found = found if _orientation(chase.monad) == _SIGN else -found
-    return np.column_stack(np.unravel_index(found.labels, (count,) * 3)), found.values
+    if not all(map(len, cocycles)):
+        return np.zeros((0, 3), int), cocycles[0].values[:0]
+    doubled = Doubled(require_monad(vertex.base, "couplings"), cocycles[0].variables.scalars)
+    x, y, z = (doubled.embedded(cocycles[n], vertex.legs[n]) for n in vertex.order)
+    first, second, _ = vertex.standard
+    multiply = operator.mul if first.charge else doubled.act
+    pair, z, sign = _by_volume(vertex, doubled, z) if vertex.volume else _by_contraction(vertex, doubled, z)
+    # The second factor's summands pass the first one's differential.
+    sign *= _orientation(vertex.base.manifold) * (-1) ** sum(second.powers) * _SIGN
+
+    is_symmetric = cocycles[0] is cocycles[1] is cocycles[2] and abs(first.charge) < 2
+    strides = np.array([shape[1] * shape[2], shape[2], 1])[vertex.order]
+
+    def row(label: int) -> Cochain:
+        parts = x[(x.labels <= label) | (not is_symmetric)], y[y.labels == label]
+        last = z[z.labels >= label * is_symmetric]
+        left, middle, right = (
+            part.with_labels(part.labels * stride)
+            for part, stride in zip((*parts, last), strides, strict=True)
+        )
+        return pair(multiply(left, middle), right)
+
+    rows = [row(label) for label in np.unique(y.labels)]
+    found = rows[0].variables.sum(rows)
+    triples = np.column_stack(np.unravel_index(found.labels, shape))
+    values = (found if sign > 0 else -found).values
+    if not is_symmetric:
+        return triples, values
+    triples = np.concatenate([triples[:, order] for order in itertools.permutations(range(3))])
+    kept = np.unique(triples @ strides, return_index=True)[1]
+    return triples[kept], np.tile(values, 6)[kept]
 
 
-def _orientation(monad: Monad) -> int:
-    """The integral, over pi^3, of a product of cocycles that equals the volume section times `_top_class`.
+def _orientation(manifold: CalabiYau) -> int:
+    """The integral of `_top_class`, over pi^3.
 
-    Signs come from one step of Stokes' theorem per equation, from moving the Euler vectors to the front of
-    Omega, and from moving three odd summands past three odd differentials.
+    Signs come from one step of Stokes' theorem per equation, and from moving the Euler vectors to the front
+    of Omega.
     """
-    count, dimensions = len(monad.manifold.degrees), monad.manifold.ambient.dimensions
-    return (-1) ** (3 * count + count * (count - 1) // 2 + sum(itertools.accumulate(dimensions[:-1])) + 3)
+    count, dimensions = len(manifold.degrees), manifold.ambient.dimensions
+    return (-1) ** (3 * count + count * (count - 1) // 2 + sum(itertools.accumulate(dimensions[:-1])))
+
+
+def _pairing_sign(count: int, side: int) -> int:
+    """The full trace of a product of `count` vectors (or covectors, for side -1) and then their duals."""
+    return (-1) ** (count * (count - 1) // 2) * side**count
+
+
+def _by_contraction(vertex: Vertex, doubled: Doubled, z: Cochain) -> tuple[Pairing, Cochain, int]:
+    """The pairing, its second argument, and the sign that makes it T."""
+    count = sum(vertex.standard[2].powers)
+    return lambda left, right: doubled.integral(left, right, count), z, _pairing_sign(count, vertex.side)
+
+
+def _by_volume(vertex: Vertex, doubled: Doubled, z: Cochain) -> tuple[Pairing, Cochain, int]:
+    """As `_by_contraction`. The third leg is first contracted with the volume form, if that is the easier."""
+    sides = [Construction(vertex.base), Construction(vertex.base, 0, 1)][:: vertex.volume]
+    chase, dual = (Chase(require_monad(side.bundle, "couplings"), z.variables.scalars) for side in sides)
+    if not _prefers_dual(chase, dual):
+        compare = _by_comparison(chase)
+
+        def pair(left: Cochain, right: Cochain) -> Cochain:
+            return compare(
+                operator.mul(*(doubled.restricted(f, chase.variables, sides[0]) for f in (left, right)))
+            )
+
+        return pair, z, 1
+    rank, count = vertex.base.rank, sum(vertex.standard[2].powers)
+    z = doubled.trace(z * doubled.embedded(_volume_section(dual), sides[1]), count)
+    sign = _pairing_sign(rank, vertex.volume) * (-1) ** rank * vertex.dual_sign
+    return lambda left, right: doubled.integral(left, right, rank - count), z, sign
 
 
 def _prefers_dual(chase: Chase, dual: Chase) -> bool:
     """Whether the volume section of the dual is the easier one: it starts from fewer Laurent monomials."""
-    if not (len(chase.sources) and len(chase.targets)):
-        return not len(chase.targets)
+    monad = chase.monad
+    if not (monad.A and monad.C):
+        return not monad.C
 
     def cost(candidate: Chase) -> float:
         try:
-            return candidate.space(0, 3)[:, chase.variables.dw].any(axis=1).sum()
+            return candidate.space(0, monad.rank)[:, candidate.variables.dw].any(axis=1).sum()
         except SizeError:
             return np.inf
 
     return cost(dual) < cost(chase)
 
 
-def _by_comparison(chase: Chase) -> Product:
-    """Divide by the generator, modulo the boundaries in the finite complex of Lambda^3 V."""
-    space = chase.space(3, 3)
-    relations = chase.matrix(chase.space(2, 3), space)
+def _by_comparison(chase: Chase) -> Callable[[Cochain], Cochain]:
+    """Divide by the generator, modulo the boundaries in the finite complex of det V."""
+    space = chase.space(3, chase.monad.rank)
+    relations = chase.matrix(chase.space(2, chase.monad.rank), space)
     chase.scalars.check_blocks(relations)  # before the long chase
     generator = chase.descend(_volume_section(chase) * _top_class(chase), space)
     weights = functional(relations, generator, chase.norms(space))
-    return lambda x, y, z: _evaluate(chase, weights, chase.descend(x * y * z, space))
-
-
-def _by_contraction(dual: Chase) -> Product:
-    """Let the cocycles act as derivations on the volume section of the dual, and integrate what is left."""
-    v, volume = dual.variables, _volume_section(dual)
-    if (len(v.a) + len(v.c) + len(v.a) * len(v.c)) % 2:  # (f, dual frame, splitting of g) is reordered
-        volume = -volume
-
-    def images(x: Cochain) -> dict[int, Cochain]:
-        return {int(k): x.derivative(k) if k in v.c else -x.derivative(k) for k in v.summands}
-
-    def product(x: Cochain, y: Cochain, z: Cochain) -> Cochain:
-        rest = volume.derivation(images(y)).derivation(images(x))
-        return v.sum(_integral(dual, image, rest.derivative(k)) for k, image in images(z).items())
-
-    return product
+    return lambda product: _evaluate(chase, weights, chase.descend(product, space))
 
 
 def _volume_section(chase: Chase) -> Cochain:
-    """The cocycle in H^0(Lambda^3 V) that has volume 1."""
-    v = chase.variables
+    """The cocycle in H^0(det V) that has volume 1."""
+    v, rank = chase.variables, chase.monad.rank
     minors = v.product_of(v.b)
-    for target in chase.targets:
+    for target in v.c:
         minors = chase.d(minors).derivative(target)
-    if len(chase.targets) * (len(v.b) - len(chase.targets)) % 2:
+    if len(v.c) * (len(v.b) - len(v.c)) % 2:
         minors = -minors
-    if not len(chase.sources):
+    if not len(v.a):
         return minors
 
     # The wedge product with the columns of g must take the section to the minors of f, modulo boundaries.
     columns = v.product_of([])
-    for source in chase.sources:
+    for source in v.a:
         columns = columns * chase.images[source]
-    shape = 3 + len(chase.sources), -chase.degrees[chase.sources].sum(axis=0)
-    before, wide = (chase.space(degree, *shape, sources=False) for degree in (-1, 0))
+    grading, twist = [(np.concatenate([v.b, v.c]), rank + len(v.a))], -chase.degrees[v.a].sum(axis=0)
+    before, wide = (chase.space(degree, grading, twist) for degree in (-1, 0))
     weights = functional(chase.matrix(before, wide), chase.descend(minors, wide), chase.norms(wide))
-    space = chase.space(0, 3)
+    space = chase.space(0, rank)
     lifts = chase.lift(v.monomials(space))
-    volumes = _evaluate(
-        chase, weights, chase.descend(columns * lifts[lifts.degree(chase.sources) == 0], wide)
-    )
+    volumes = _evaluate(chase, weights, chase.descend(columns * lifts[lifts.degree(v.a) == 0], wide))
     volume = SparseMap(volumes.labels, np.zeros_like(volumes.labels), volumes.values, chase.scalars)
-    return _cocycle(chase, space, chase.space(1, 3), volume)
+    return _cocycle(chase, space, chase.space(1, rank), volume)
 
 
 def _top_class(chase: Chase) -> Cochain:
     """The cocycle in H^3(O_X) that holds the top monomial with coefficient 1."""
     space = chase.space(3, 0)
-    top = SparseMap.units(matching_rows(_top_monomial(chase), space)[1], chase.scalars)
+    top = SparseMap.units(matching_rows(top_monomial(chase.variables), space)[1], chase.scalars)
     return _cocycle(chase, space, chase.space(4, 0), top)
-
-
-def _top_monomial(chase: Chase) -> np.ndarray:
-    """The generator e_1 ... e_K / prod z of the top cohomology of the ambient canonical bundle."""
-    v = chase.variables
-    powers = v.product_of([*v.e, *(column for factor in v.factors for column in v.dw[factor[1:]])]).powers
-    powers[:, v.z] = -1
-    return powers
 
 
 def _cocycle(chase: Chase, space: np.ndarray, after: np.ndarray, measure: SparseMap) -> Cochain:
@@ -188,17 +214,3 @@ def _evaluate(chase: Chase, weights: np.ndarray, vectors: SparseMap) -> Cochain:
     v = chase.variables
     constants = Cochain(v, np.zeros((len(vectors), v.width), np.int16), vectors.columns, vectors.values)
     return v.sum([constants.scaled(weights[vectors.rows])])
-
-
-def _integral(chase: Chase, left: Cochain, right: Cochain) -> Cochain:
-    """The coefficient of the top monomial in a product, from the pairs of terms of the right weight."""
-    v = chase.variables
-
-    def weights(powers: np.ndarray) -> np.ndarray:
-        return np.column_stack([powers[:, : v.z[0]], powers[:, v.z] - powers[:, v.w] - powers[:, v.dw]])
-
-    top = _top_monomial(chase)
-    wanted = np.column_stack([top[:, : v.z[0]], top[:, v.z]])
-    pairs = matching_rows(wanted - weights(left.powers), weights(right.powers), chase.scalars.check_terms)
-    found = dolbeault.project(left.paired(right, *pairs))
-    return found.with_powers(np.zeros_like(found.powers))

@@ -10,7 +10,7 @@ import numpy as np
 import sympy
 
 from hymkit.algebra.ambient import Ambient
-from hymkit.algebra.cochains import Cochain
+from hymkit.algebra.cochains import Cochain, matching_rows
 from hymkit.algebra.monad import Monad
 from hymkit.algebra.polynomials import to_matrix
 
@@ -27,10 +27,15 @@ class Components(NamedTuple):
 
 
 def components(form: Cochain, summands: np.ndarray, degree: int) -> Components:
-    """The coefficients of the (0, degree)-form in some summands, by (label, summand, d conj z_j ...)."""
-    v = form.variables
-    form = form[(form.degree(v.e) == 0) & (form.degree(summands) == 1) & (form.degree(v.dw) == degree)]
-    summand, differentials = (np.nonzero(form.powers[:, columns])[1] for columns in (summands, v.dw))
+    """The coefficients of the (0, degree)-form in some summands, by (label, summand, d conj z_j ...).
+
+    A summand is a column, or a row of columns for their product.
+    """
+    v, words = form.variables, summands[:, None] if summands.ndim == 1 else summands
+    form = form[(form.degree(v.e) == 0) & (form.degree(v.dw) == degree)]
+    terms, summand = matching_rows(form.powers[:, v.summands], (words[..., None] == v.summands).sum(axis=1))
+    form = form[terms]
+    differentials = np.nonzero(form.powers[:, v.dw])[1]
     norms = [form.degree(v.w[factor]) + form.degree(v.dw[factor]) for factor in v.factors]
     return Components(
         np.column_stack([form.labels, summand, differentials.reshape(len(form), degree)]),

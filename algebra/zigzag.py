@@ -4,9 +4,10 @@ On cochains the total differential is dbar + d, where the derivation d is
 
     d e = p,    d b = f c,    d a = g b - h e c,    with f g = sum p h,
 
-and its cohomology on the terms of degree k in a, b, c is H^*(X, Lambda^k V). The homological perturbation
-lemma carries it to a finite complex, spanned by the Laurent monomials of ambient cohomology. With H the
-homotopy of `dolbeault`, the maps between the two complexes are
+and its cohomology on the terms of degree k in a, b, c is H^*(X, Lambda^k V). A tensor product is a graded
+part of an exterior power of a direct sum. The homological perturbation lemma carries all this to a finite
+complex, spanned by the Laurent monomials of ambient cohomology. With H the homotopy of `dolbeault`, the maps
+between the two complexes are
 
     lift = sum (-H d)^k include,        descend = sum project (-d H)^k.
 """
@@ -16,7 +17,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import combinations, combinations_with_replacement
+from itertools import chain, combinations, combinations_with_replacement, product
 
 import numpy as np
 
@@ -32,6 +33,8 @@ from hymkit.algebra.sparse_map import SparseMap
 MAX_MONOMIALS = 300_000  # in one degree of the finite complex
 MAX_LINE_BUNDLES = 5_000_000
 
+Grading = Sequence[tuple[np.ndarray, int]]  # columns of summands, and the degree in them
+
 _monad_complex = lru_cache(maxsize=32)(monad_complex)
 
 
@@ -41,34 +44,56 @@ def coefficients_of(monad: Monad) -> set:
     return {value for terms in polynomials for value in terms.values()}
 
 
+def monad_variables(monad: Monad, scalars: Scalars) -> Variables:
+    manifold, ranks = monad.manifold, (len(monad.A), len(monad.B), len(monad.C))
+    return Variables(manifold.ambient.dimensions, len(manifold.degrees), ranks, scalars, manifold.generalised)
+
+
+def own_columns(v: Variables, monads: Sequence[Monad]) -> list[np.ndarray]:
+    """Among the variables of a direct sum, the columns of the A, B and C of each monad."""
+    ends = np.cumsum([(len(monad.A), len(monad.B), len(monad.C)) for monad in monads], axis=0)[:-1]
+    parts = [np.split(columns, cuts) for columns, cuts in zip((v.a, v.b, v.c), ends.T, strict=True)]
+    return [np.concatenate(own) for own in zip(*parts, strict=True)]
+
+
+def _words(v: Variables, grading: Grading) -> Iterator[list[int]]:
+    def of_factor(columns: np.ndarray, power: int) -> Iterator[list[int]]:
+        b, rest = columns[columns < v.odd], [*np.intersect1d(columns, v.c), *np.intersect1d(columns, v.a)]
+        for odd in range(power + 1):
+            for evens, odds in product(
+                combinations_with_replacement(rest, power - odd), combinations(b, odd)
+            ):
+                yield [*evens, *odds]
+
+    return (list(chain(*parts)) for parts in product(*(of_factor(*factor) for factor in grading)))
+
+
+def fibre_words(v: Variables, grading: Grading, targets: int = 0) -> np.ndarray:
+    """The sorted words (count, length) with no summand of A, and with `targets` summands of C."""
+    words = _words(v, [(np.setdiff1d(columns, v.a), power) for columns, power in grading])
+    chosen = sorted(sorted(word) for word in words if sum(k >= v.odd for k in word) == targets)
+    return np.array(chosen, int).reshape(len(chosen), sum(power for _, power in grading))
+
+
 class Chase:
-    """The total complex of a monad, or of its dual, in which a and c trade places.
+    """The total complex of a monad. A space of Laurent monomials has one row of powers for each."""
 
-    `sources` and `targets` are the columns at positions -1 and 1. A space of Laurent monomials is an array
-    with one row of powers for each.
-    """
-
-    def __init__(self, monad: Monad, scalars: Scalars, dual: bool = False) -> None:
+    def __init__(self, monad: Monad, scalars: Scalars) -> None:
         manifold = monad.manifold
         self.monad, self.ambient, self.scalars = monad, manifold.ambient, scalars
-        ranks = len(monad.A), len(monad.B), len(monad.C)
-        self.variables = v = Variables(
-            self.ambient.dimensions, len(manifold.degrees), ranks, scalars, manifold.generalised
-        )
-        self.sources, self.targets = (v.c, v.a) if dual else (v.a, v.c)
+        self.variables = v = monad_variables(monad, scalars)
 
         self.degrees = np.zeros((v.width, len(v.factors)), int)
-        self.degrees[v.summands] = np.array(monad.A + monad.B + monad.C) * (-1 if dual else 1)
-        self.degrees[v.e] = -np.array(manifold.degrees)
+        self.degrees[v.summands] = monad.A + monad.B + monad.C
+        self.degrees[v.e] = -np.reshape(manifold.degrees, (-1, len(v.factors)))
         self.positions = np.zeros(v.width, int)
-        self.positions[self.sources], self.positions[self.targets], self.positions[v.e] = -1, 1, -1
+        self.positions[v.a], self.positions[v.c], self.positions[v.e] = -1, 1, -1
 
         arrows: list[tuple[int, list[int], Terms]] = [
             (e, [], terms) for e, terms in zip(v.e, manifold.cocycles, strict=True)
         ]
         for (target, source, equations), terms in _monad_complex(monad).arrows.items():
-            start, end = v.summands[[target, source] if dual else [source, target]]
-            arrows.append((start, [*v.e[list(equations)], end], terms))
+            arrows.append((v.summands[source], [*v.e[list(equations)], v.summands[target]], terms))
         self._arrows = arrows
         self.images = {
             int(column): v.sum(v.polynomial(terms, ends) for start, ends, terms in arrows if start == column)
@@ -78,13 +103,12 @@ class Chase:
     def d(self, form: Cochain) -> Cochain:
         return form.derivation(self.images)
 
-    def space(
-        self, degree: int, power: int = 1, twist: Sequence[int] | int = 0, sources: bool = True
-    ) -> np.ndarray:
-        """The Laurent monomials of total `degree` for (Lambda^power V)(twist); A is left out on request."""
+    def space(self, degree: int, power: int | Grading = 1, twist: Sequence[int] | int = 0) -> np.ndarray:
+        """The Laurent monomials of total `degree` for (Lambda^power V)(twist), or for a graded part of it."""
         v, n = self.variables, self.variables.dimensions
-        ranks = len(self.sources) * sources + len(v.b) + len(self.targets)
-        if (bundles := math.comb(ranks + power - 1, power) * 2 ** len(v.e)) > MAX_LINE_BUNDLES:
+        grading = [(v.summands, power)] if isinstance(power, int) else power
+        words = math.prod(math.comb(len(columns) + k - 1, k) for columns, k in grading)
+        if (bundles := words * 2 ** len(v.e)) > MAX_LINE_BUNDLES:
             raise SizeError(
                 f"This complex has up to {bundles:,} line bundles, and the limit is {MAX_LINE_BUNDLES:,}. "
                 "Use fewer summands or equations."
@@ -92,7 +116,7 @@ class Chase:
         subsets = np.arange(2 ** len(v.e))[:, None] >> np.arange(len(v.e)) & 1
         koszul_degrees, levels = subsets @ self.degrees[v.e], subsets.sum(axis=1)
         blocks = []
-        for word in self._words(power, self.sources if sources else self.sources[:0]):
+        for word in _words(v, grading):
             k = koszul_degrees + self.degrees[word].sum(axis=0) + twist
             total = (k < 0) @ n + self.positions[word].sum() - levels
             for s in np.flatnonzero((total == degree) & ((k >= 0) | (k < -n)).all(axis=1)):
@@ -103,12 +127,6 @@ class Chase:
                 "Use smaller degrees."
             )
         return np.concatenate([np.zeros((0, v.width), np.int16), *(self._block(*block) for block in blocks)])
-
-    def _words(self, power: int, sources: np.ndarray) -> Iterator[list[int]]:
-        for odd in range(power + 1):
-            for evens in combinations_with_replacement([*self.targets, *sources], power - odd):
-                for odds in combinations(self.variables.b, odd):
-                    yield [*evens, *odds]
 
     def _block(self, word: list[int], top: np.ndarray, degree: np.ndarray) -> np.ndarray:
         v = self.variables

@@ -13,7 +13,6 @@ import sympy
 from hymkit.algebra.bundle import Bundle
 from hymkit.algebra.monad import Monad
 from hymkit.algebra.polynomials import to_expr, to_terms
-from hymkit.algebra.residues import require_couplings
 from hymkit.algebra.substitution import Substitution
 from hymkit.bridge.class_lowering import class_coordinates, lower_residues
 from hymkit.bridge.plain import ResidueData
@@ -23,7 +22,6 @@ _WELL_CONDITIONED = 2.0
 
 def balanced_residues(bundle: Bundle, frame: np.ndarray) -> ResidueData:
     """As `lower_residues`, given coordinates z = frame w in which the manifold is balanced."""
-    require_couplings(bundle)
     # A mere rescaling of the coordinates only rescales the monomials, which does no harm.
     condition = np.linalg.cond(frame / np.linalg.norm(frame, axis=1, keepdims=True))
     named = [c.polynomial for c in bundle.h1_basis()] if condition > _WELL_CONDITIONED else []

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from hymkit.algebra.constructions import read_leg
 from hymkit.algebra.errors import InputError
-from hymkit.algebra.residues import require_couplings
+from hymkit.algebra.vertices import Vertex, three_legs
 from hymkit.connection import HymMetric
 from hymkit.couplings import Couplings
 from hymkit.forms import HarmonicForms, Selection
@@ -18,26 +20,121 @@ from hymkit.numerics.budget import Budget, Settings
 from hymkit.result import Result
 from hymkit.stages import UNPROVED, Stages, require_polystable
 
-# The share of the time that is left which each stage may use. The matter metric has the rest.
+# The share of the time that is left which each stage may use, unless it is the last.
 _SHARES = {"metric": 0.15, "hym": 0.45, "forms": 0.65}
 
-R = TypeVar("R", bound=Result)
 
+class _Chain:
+    """The clock and tolerances of one run, and its results so far, oldest first.
 
-def _lineage(
-    start: Result | None,
-) -> tuple[Metric | None, HymMetric | None, HarmonicForms | None, Couplings | None]:
-    """A result and those that it was made from, in the order of the stages."""
-    couplings = start if isinstance(start, Couplings) else None
-    forms = start if isinstance(start, HarmonicForms) else couplings.forms if couplings else None
-    hym = start if isinstance(start, HymMetric) else None if forms is None else forms.hym
-    metric = start if isinstance(start, Metric) else hym.metric if hym else None
-    if start is not None and metric is None:
-        raise InputError(
-            "Expected a result of model.ricci_flat(), hym(), harmonic_forms() or yukawas() for start=, "
-            f"found {start!r:.80}."
+    Each stage keeps a result that solves its very problem to its tolerance, and else makes a new one.
+    """
+
+    def __init__(
+        self, stages: Stages, kahler: Any, settings: Settings, start: Any, on_stage: Any, until: str
+    ) -> None:
+        self._stages, self._settings, self._on_stage, self._until = stages, settings, on_stage, until
+        self.budget = Budget(settings.seconds)
+        self._results: list[Any] = []
+        for given in [] if start is None else start if isinstance(start, list | tuple) else [start]:
+            if not isinstance(given, Result):
+                raise InputError(
+                    "Expected a result of model.ricci_flat(), hym(), harmonic_forms() or yukawas() for "
+                    f"start=, found {given!r:.80}."
+                )
+            self._results += [*given.lineage.values(), *getattr(given, "legs", ())]
+        earlier = self._latest(Metric)
+        self.kahler = earlier._given if earlier and kahler is None else kahler
+        self._point = stages.manifold.kahler_class(self.kahler)
+        # G averages the metrics, so it is far better than their residuals. Lambda F falls like 1 / t.
+        size = float(np.mean(np.array(self._point, float)))
+        ratios = {"metric": 2, "hym": 12 / size, "forms": 0.4, "couplings": 1}
+        self._tolerances = {stage: settings.tol * (ratio / ratios[until]) for stage, ratio in ratios.items()}
+
+    def _latest(self, kind: type, suits: Callable[[Any], bool] = lambda _: True) -> Any:
+        return next((r for r in reversed(self._results) if isinstance(r, kind) and suits(r)), None)
+
+    def _made(self, stage: str, solve: Callable[[Settings], Result], waiting: int = 1) -> Any:
+        seconds = (1 if stage == self._until else _SHARES[stage]) * max(self.budget.left, 0) / waiting
+        result = solve(replace(self._settings, tol=self._tolerances[stage], seconds=seconds))
+        self._results.append(result)
+        if self._on_stage is not None:
+            self._on_stage(result)
+        return result
+
+    def _is_ours(self, metric: Metric) -> bool:
+        ours = self._stages.manifold, self._point, self._settings.ansatz
+        return (metric._source, metric.kahler, metric.settings.ansatz) == ours
+
+    def metric(self) -> Metric:
+        earlier = self._latest(Metric)
+        if earlier and self._is_ours(earlier) and earlier.sigma.value <= self._tolerances["metric"]:
+            return earlier
+        return self._made("metric", lambda share: self._stages.metric(self.kahler, share, earlier))
+
+    def hym(self) -> HymMetric:
+        metric, earlier = self.metric(), self._latest(HymMetric)
+        if (
+            earlier
+            and earlier.metric is metric
+            and earlier._source == self._stages.bundle
+            and earlier.error.value <= self._tolerances["hym"]
+            and earlier.stability.verdict not in UNPROVED
+        ):
+            return earlier
+        return self._made("hym", lambda share: self._stages.hym(metric, share, earlier))
+
+    def forms(self, selections: Sequence[Selection]) -> list[HarmonicForms]:
+        """Equal selections get the same forms."""
+        hym, found = self.hym(), {}
+        firsts = [selections.index(selection) for selection in selections]
+
+        def solved(selection: Selection, waiting: int) -> HarmonicForms:
+            kept = self._latest(
+                HarmonicForms, lambda forms: forms.hym is hym and forms._selection == selection
+            )
+            if kept is not None and kept.error <= self._tolerances["forms"]:
+                return kept
+            return self._made("forms", lambda share: self._stages.forms(hym, selection, share), waiting)
+
+        for n in sorted(set(firsts)):
+            found[n] = solved(selections[n], len(set(firsts)) - len(found))
+        return [found[n] for n in firsts]
+
+    def _refine(self, couplings: Couplings) -> bool:
+        """Tighten the stages that met their tolerance and still cause much of the error. Are there any?"""
+        reached = {
+            "metric": couplings.metric.sigma.value,
+            "hym": couplings.hym.error.value,
+            "forms": max(forms.error for forms in couplings.legs),
+        }
+        allowed, caused = self._settings.tol / 4, couplings.error_budget
+        finer = {
+            stage: error * min(0.6, allowed / caused[stage])
+            for stage, error in reached.items()
+            if caused.get(stage, 0) > allowed and error <= self._tolerances[stage]
+        }
+        self._tolerances.update(finer)
+        return bool(finer)
+
+    def couplings(self, selections: Sequence[Selection]) -> Couplings:
+        """All stages, then again more finely for as long as the couplings miss and there is time."""
+        self._stages.residues_of(selections)  # If algebra cannot give them, say so before the long work.
+        best = self._latest(
+            Couplings,
+            lambda found: self._is_ours(found.metric) and [f._selection for f in found.legs] == [*selections],
         )
-    return metric, hym, forms, couplings
+        if best:
+            best = Couplings(best.legs, best._normalisation, self._settings.tol).made_with(self._settings)
+            if best.converged:
+                return best
+            self._refine(best)
+        while True:
+            began, legs = self.budget.spent, self.forms(selections)
+            found = self._made("couplings", partial(self._stages.couplings, legs))
+            best = found if best is None or found.error < best.error else best
+            if best.converged or not self._refine(found) or self.budget.left < self.budget.spent - began:
+                return best
 
 
 def run_chain(
@@ -45,68 +142,25 @@ def run_chain(
     kahler: Any,
     classes: Any,
     settings: Settings,
-    start: Result | None = None,
+    start: Result | Sequence[Result] | None = None,
     on_stage: Callable[[Result], object] | None = None,
-) -> Couplings:
-    """All stages, then again more finely for as long as the couplings miss and there is time.
+    until: str = "couplings",
+    others: Sequence[Any] = (),
+) -> Any:
+    """The result of the stage `until`, whose tolerance is that of the settings.
 
-    `start` is the result of any stage. Its parts that solve this very problem to their stage's tolerance are
-    kept, and the others are first guesses. `on_stage` is called with each result that is newly made.
+    `classes` is a list, a bundle for all its classes, or None for those of V; `others` are two more, for
+    couplings of three. `start` is a result of any stage, or several, oldest first: what is not kept is a
+    first guess. `on_stage` is called with each result that is newly made.
     """
-    bundle, budget, tol = stages.require_bundle(for_couplings=True), Budget(settings.seconds), settings.tol
-    require_couplings(bundle)
-    metric, hym, forms, couplings = _lineage(start)
-    kahler = metric._given if metric and kahler is None else kahler
-    require_polystable(bundle.stability(kahler), refused=("semistable",))
-    selection = Selection.read(bundle, classes)
-    _ = stages.residues  # If algebra cannot give them, say so before the long work.
-    exact = stages.manifold.kahler_class(kahler)
-    # G averages the metrics, so it is far better than their residuals. Lambda F falls like 1 / t.
-    size = float(np.mean(np.array(exact, float)))
-    tolerances = {"metric": 2 * tol, "hym": 12 * tol / size, "forms": tol / 2.5}
-
-    def share(stage: str) -> Settings:
-        return replace(settings, tol=tolerances[stage], seconds=max(_SHARES[stage] * budget.left, 0))
-
-    def finished(result: R) -> R:
-        if on_stage is not None:
-            on_stage(result)
-        return result
-
-    problem = (bundle, exact, selection)
-    best = None
-    if couplings and (couplings.hym._source, couplings.metric.kahler, couplings.forms._selection) == problem:
-        best = Couplings(couplings.forms, couplings._normalisation, tol).made_with(settings)
-        if best.converged:
-            return best
-    while True:
-        began = budget.spent
-        if not (
-            metric
-            and (metric._source, metric.kahler) == (stages.manifold, exact)
-            and metric.sigma.value <= tolerances["metric"]
-        ):
-            metric = finished(stages.metric(kahler, share("metric"), metric))
-        if not (
-            hym
-            and hym.metric is metric
-            and hym._source == bundle
-            and hym.error.value <= tolerances["hym"]
-            and hym.stability.verdict not in UNPROVED
-        ):
-            hym = finished(stages.hym(metric, share("hym"), hym))
-        if forms is None or not (
-            forms.hym is hym and forms._selection == selection and forms.error <= tolerances["forms"]
-        ):
-            forms = finished(stages.forms(hym, selection, share("forms")))
-        couplings = finished(stages.couplings(forms, replace(settings, seconds=budget.left)))
-        best = couplings if best is None or couplings.error < best.error else best
-        reached = {"metric": metric.sigma.value, "hym": hym.error.value, "forms": forms.error}
-        finer = {
-            stage: reached[stage] * min(0.6, tol / 4 / couplings.error_budget[stage])
-            for stage in tolerances
-            if couplings.error_budget.get(stage, 0) > tol / 4 and reached[stage] <= tolerances[stage]
-        }
-        if best.converged or not finer or budget.left < budget.spent - began:
-            return best
-        tolerances.update(finer)
+    chain = _Chain(stages, kahler, settings, start, on_stage, until)
+    if until == "metric":
+        return chain.metric()
+    bundle = stages.require_bundle(for_couplings=until == "couplings")
+    if until == "couplings":
+        Vertex(three_legs(lambda leg: read_leg(bundle, leg)[0], classes, others))
+    require_polystable(bundle.stability(chain.kahler), refused=("semistable",))
+    if until == "hym":
+        return chain.hym()
+    selections = three_legs(partial(Selection.read, bundle), classes, others)
+    return chain.forms(selections[:1])[0] if until == "forms" else chain.couplings(selections)

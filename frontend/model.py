@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from hymkit.algebra.errors import InputError
 from hymkit.algebra.manifold import CalabiYau
 from hymkit.algebra.polynomials import parameter_values
 from hymkit.algebra.validation import is_sequence
+from hymkit.algebra.vertices import three_legs
 from hymkit.arguments import Locations, read_settings, warn_of_miss
 from hymkit.bridge.evaluators import check_backend
 from hymkit.chain import run_chain
@@ -22,6 +23,8 @@ from hymkit.connection import HymMetric
 from hymkit.couplings import Couplings
 from hymkit.forms import HarmonicForms, Selection
 from hymkit.metric import Metric
+from hymkit.moduli import weil_petersson
+from hymkit.numerics.ansatze import Ansatz
 from hymkit.numerics.device import device_name, double_precision
 from hymkit.numerics.estimate import Estimate
 from hymkit.numerics.points import Points
@@ -57,15 +60,17 @@ class Model:
         self.evidence = dict(self._stages.evidence)
 
     def _at_values(self, name: Any) -> Any:
-        """A class, or a list of them, with the values that the model was compiled with put in."""
+        """A bundle, a class or a list of them, with the values that the model was compiled with put in."""
         if not self._values:
             return name
+        if isinstance(name, Bundle):
+            return name.subs({x: self._values[x] for x in name.parameters if x in self._values})
         if isinstance(name, CohomologyClass):
-            of_family = name.bundle == self._family
-            if of_family and name.polynomial is None:
+            of_family = bool(name.bundle.parameters)
+            if of_family and (name.bundle != self._family or name.polynomial is None):
                 raise InputError(
                     f"Expected a class that has a meaning at given values, but no polynomial names {name}. "
-                    "Take classes from model.bundle.h1_basis()."
+                    "Take classes from model.bundle.h1_basis(), or from that of its dual or power."
                 )
             return self._at_values(name.polynomial) if of_family else name
         if isinstance(name, sympy.Expr) and not is_sequence(name):
@@ -95,11 +100,12 @@ class Model:
         seconds: float = 60,
         seed: int = 0,
         symmetry: bool = True,
-        ansatz: str = "auto",
+        ansatz: str | Ansatz = "auto",
         start: Metric | None = None,
     ) -> Metric:
         """The Ricci-flat metric in the class 2 pi sum kahler[i] H_i, by default all 1; `tol` bounds sigma."""
-        metric = self._stages.metric(kahler, read_settings(tol, seconds, seed, symmetry, ansatz), start)
+        settings = read_settings(tol, seconds, seed, symmetry, ansatz, fits_metric=True)
+        metric = self._stages.metric(kahler, settings, start)
         warn_of_miss("The Ricci-flat metric", metric.sigma.value, tol)
         return metric
 
@@ -133,6 +139,7 @@ class Model:
         hym: HymMetric,
         classes: Any = None,
         *,
+        bundle: Bundle | None = None,
         tol: float = 1e-3,
         seconds: float = 120,
         seed: int = 0,
@@ -140,13 +147,16 @@ class Model:
         ansatz: str = "auto",
         assume_stable: bool = False,
     ) -> HarmonicForms:
-        """The harmonic forms of classes or polynomials, by default of `V.h1_basis()`.
+        """The harmonic forms of classes or polynomials, by default of `bundle.h1_basis()`.
 
-        `tol` bounds the relative excess of their squared norms. `assume_stable` accepts a bundle whose
-        stability is undecided, but never an unstable one.
+        `bundle` is V, V.dual, V.wedge(k), its dual or V.end, with the metric that V's induces; by default it
+        is that of the classes, or V. `tol` bounds the relative excess of the squared norms. `assume_stable`
+        accepts a V whose stability is undecided, but never an unstable one.
         """
         settings = read_settings(tol, seconds, seed, symmetry, ansatz)
-        selection = Selection.read(self._stages.require_bundle(), self._at_values(classes))
+        selection = Selection.read(
+            self._stages.require_bundle(), self._at_values(classes), self._at_values(bundle)
+        )
         forms = self._stages.forms(hym, selection, settings, assume_stable)
         warn_of_miss("The harmonic forms", forms.error, tol)
         return forms
@@ -165,51 +175,78 @@ class Model:
         return self._stages.matter(forms, read_settings(tol, seconds, seed, symmetry, "auto")).estimate
 
     @double_precision()
+    def weil_petersson(
+        self,
+        classes: Any = None,
+        *,
+        tol: float = 3e-3,
+        seconds: float = 60,
+        seed: int = 0,
+        symmetry: bool = True,
+    ) -> Estimate:
+        """The Weil-Petersson metric on deformations of the equations, or on harmonic forms in TX.
+
+        The first needs no metric. `tol` bounds the error of G_ab over sqrt(G_aa G_bb).
+        """
+        settings = read_settings(tol, seconds, seed, symmetry, "auto")
+        metric, error = weil_petersson(self._stages, self._at_values(classes), settings)
+        warn_of_miss("The Weil-Petersson metric", error, tol)
+        return metric
+
+    @double_precision()
     def integrated_residues(
         self,
         forms: HarmonicForms,
-        *,
+        *others: HarmonicForms,
         harmonic: bool = True,
         tol: float = 1e-2,
         seconds: float = 60,
         seed: int = 0,
     ) -> Estimate:
-        """`V.holomorphic_yukawas(classes)` by Monte Carlo, from the harmonic or the reference forms.
+        """`V.holomorphic_yukawas` of one set of forms or three, by Monte Carlo, harmonic or as references.
 
         It is a cross-check only. Where a map nearly drops rank, rare points carry much of this integral, and
         its error may be understated.
         """
+        settings = read_settings(tol, seconds, seed, True, "auto")
         return self._stages.integrated_residues(
-            forms, harmonic, read_settings(tol, seconds, seed, True, "auto")
+            three_legs(lambda leg: leg, forms, others), harmonic, settings
         )
 
     @double_precision()
     def yukawas(
         self,
-        forms: HarmonicForms | None = None,
-        *,
+        forms: Any = None,
+        *others: Any,
         kahler: Any = None,
         classes: Any = None,
         tol: float = 3e-3,
         seconds: float = 280,
         seed: int = 0,
         symmetry: bool = True,
-        ansatz: str = "auto",
-        start: Result | None = None,
+        ansatz: str | Ansatz = "auto",
+        start: Result | Sequence[Result] | None = None,
         on_stage: Callable[[Result], object] | None = None,
     ) -> Couplings:
-        """The couplings of a rank-3 bundle: of the given forms, or else by the whole chain.
+        """The couplings of three sets of forms, as in V, V and V.wedge(2), or of one set with itself.
 
-        `tol` bounds the error of the normalised couplings, relative to the largest. The chain goes on from
-        `start`, the result of any stage here or at nearby moduli, and calls `on_stage` with each new result.
+        For bundles or lists of classes in place of forms it runs the whole chain, by default for H^1(V). The
+        chain goes on from `start`, the result of any stage here or at nearby moduli, and calls `on_stage`
+        with each new result. `tol` bounds the error of the normalised couplings, relative to the largest.
         """
-        settings = read_settings(tol, seconds, seed, symmetry, ansatz)
-        if forms is None:
-            couplings = run_chain(self._stages, kahler, self._at_values(classes), settings, start, on_stage)
-        elif any(argument is not None for argument in (kahler, classes, start, on_stage)):
+        legs = three_legs(self._at_values, classes if forms is None else forms, others)
+        solved = [isinstance(leg, Result) for leg in legs]
+        settings = read_settings(tol, seconds, seed, symmetry, ansatz, fits_metric=not any(solved))
+        if any(solved) and any(argument is not None for argument in (kahler, classes, start, on_stage)):
             raise InputError("Expected forms alone, which fix the Kähler class and the classes, found both.")
+        if classes is not None and (forms is not None or others):
+            raise InputError(
+                "Expected classes= or else bundles and lists of classes as arguments, found both."
+            )
+        if any(solved):
+            couplings = self._stages.couplings(legs, settings)
         else:
-            couplings = self._stages.couplings(forms, settings)
+            couplings = run_chain(self._stages, kahler, legs[0], settings, start, on_stage, others=legs[1:])
         warn_of_miss("The couplings", couplings.error, tol)
         return couplings
 

@@ -2,33 +2,39 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from hymkit.algebra.bundle import Bundle
+from hymkit.algebra.constructions import Construction
 from hymkit.algebra.errors import (
     InputError,
     UndecidedStabilityError,
     UnstableError,
 )
 from hymkit.algebra.manifold import CalabiYau
-from hymkit.algebra.residues import integral_sign, require_couplings, require_threefold
+from hymkit.algebra.residues import integral_sign
 from hymkit.algebra.stability import Stability
+from hymkit.algebra.vertices import Vertex, require_threefold, three_legs
+from hymkit.associated import part_classes, part_of, parts
 from hymkit.bridge.balanced_residues import balanced_residues
-from hymkit.bridge.class_lowering import lower_classes
+from hymkit.bridge.class_lowering import lower_vertex
 from hymkit.bridge.lowering import lower_bundle, lower_manifold
 from hymkit.bridge.plain import ResidueData
+from hymkit.bridge.product_lowering import lower_tensor
 from hymkit.connection import HymMetric
-from hymkit.couplings import Couplings
+from hymkit.couplings import Couplings, distinct
 from hymkit.forms import HarmonicForms, Selection, SolvedSummand
 from hymkit.metric import Metric
 from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.estimate import Estimate
 from hymkit.numerics.fibres import Fibres
-from hymkit.numerics.geometry import Geometry
+from hymkit.numerics.geometry import Block, Geometry
 from hymkit.numerics.harmonic import solve_harmonic
 from hymkit.numerics.hym import BundleMetric, solve_hym
 from hymkit.numerics.matter import MatterMetric, integrate_matter
@@ -72,6 +78,7 @@ class Stages:
         self.evidence = search_for_bad_points(
             manifold, [part for part, _ in self.summands], self.geometry, self.fibres
         )
+        self._cores: dict[Any, np.ndarray] = {}
 
     def require_bundle(self, for_couplings: bool = False) -> Bundle:
         if self.bundle is None and for_couplings:
@@ -79,13 +86,6 @@ class Stages:
         if self.bundle is None:
             raise InputError("Expected a model of a bundle, found one of a manifold alone. Use V.compile().")
         return self.bundle
-
-    @cached_property
-    def _references(self) -> list[ReferenceForms]:
-        return [
-            ReferenceForms(f, lower_classes(part))
-            for (part, _), f in zip(self.summands, self.fibres, strict=True)
-        ]
 
     @cached_property
     def residues(self) -> ResidueData:
@@ -159,38 +159,69 @@ class Stages:
         budget = Budget(settings.seconds)
         self._require_own(hym, HymMetric, "model.hym")
         require_polystable(hym.stability, refused=() if assume_stable else UNPROVED)
-        ends = np.cumsum([0, *(len(reference.classes.charges) for reference in self._references)])
-        used = np.count_nonzero(selection.coordinates, axis=0)
-        waiting = [n for n in range(len(self.summands)) if used[ends[n] : ends[n + 1]].any()]
-        solved = []
+        construction, used = selection.construction, np.flatnonzero(selection.coordinates.any(axis=0))
+        summands, owners = parts(construction, hym._fitted), part_of(construction)[used]
+        waiting, solved = np.unique(owners).tolist(), []
         for done, n in enumerate(waiting):
+            metric, positions = summands[n]
+            numbers, classes = part_classes(construction, n, used[owners == n], settings.symmetry)
             share = replace(settings, seconds=budget.left / (len(waiting) - done))
-            wanted = np.flatnonzero(used[ends[n] : ends[n + 1]])
-            forms = solve_harmonic(hym._fitted.summands[n], self._references[n], wanted, share)
-            solved.append(SolvedSummand(forms, self.summands[n][1], ends[n] + forms.classes))
+            wanted = np.searchsorted(numbers, used[owners == n])
+            forms = solve_harmonic(metric, ReferenceForms(metric.fibres, classes), wanted, share)
+            solved.append(SolvedSummand(forms, positions, selection.coordinates[:, numbers[forms.classes]]))
         return HarmonicForms(hym, selection, solved, settings.tol).made_with(settings)
 
-    def matter(self, forms: HarmonicForms, settings: Settings) -> MatterMetric:
-        self._require_own(forms, HarmonicForms, "model.harmonic_forms")
-        return integrate_matter([part.forms for part in forms._solved], settings).mixed(forms._mixing)
+    def matter(self, forms: HarmonicForms | Sequence[HarmonicForms], settings: Settings) -> MatterMetric:
+        """Of one set of forms, or of several in turn. Their errors are drawn together."""
+        sets = list(forms) if isinstance(forms, list | tuple) else [forms]
+        for each in sets:
+            self._require_own(each, HarmonicForms, "model.harmonic_forms")
+        matter = integrate_matter([part.forms for each in sets for part in each._solved], settings)
+        return matter.mixed(block_diag(*(each._mixing for each in sets)))
 
-    def integrated_residues(self, forms: HarmonicForms, harmonic: bool, settings: Settings) -> Estimate:
-        bundle = self.require_bundle()
-        require_couplings(bundle)
-        self._require_own(forms, HarmonicForms, "model.harmonic_forms")
-        if not len(forms):
-            return Estimate(np.zeros((0, 0, 0), complex), 0)
-        whole = self.fibres[0] if len(self.fibres) == 1 else Fibres(self.geometry, lower_bundle(bundle))
-        vectors = partial(forms._vectors, harmonic=harmonic)
-        average = integrate_residues(forms.hym.metric._fitted, whole, vectors, settings)
-        return Estimate(integral_sign(bundle) * average.value, average.error)
+    def _vertex(self, legs: Sequence[HarmonicForms]) -> Vertex:
+        self.require_bundle(for_couplings=True)
+        for forms in legs:
+            self._require_own(forms, HarmonicForms, "model.harmonic_forms")
+            if forms.hym is not legs[0].hym:
+                raise InputError(
+                    "Expected forms that are harmonic in the same metrics, found forms of two results of "
+                    "model.hym(). Pass one of them to all three calls of model.harmonic_forms()."
+                )
+        return Vertex(tuple(forms._selection.construction for forms in legs))
 
-    def couplings(self, forms: HarmonicForms, settings: Settings) -> Couplings:
-        require_couplings(self.require_bundle())
-        self._require_own(forms, HarmonicForms, "model.harmonic_forms")
-        budget = Budget(settings.seconds)
-        residues = replace(self.residues, mixing=forms._selection.coordinates @ self.residues.mixing)
-        matter = self.matter(forms, replace(settings, tol=settings.tol / 3, seconds=0.9 * budget.left))
-        return Couplings(
-            forms, Normalisation(residues, matter, forms.hym.metric.volume), settings.tol
-        ).made_with(settings)
+    def integrated_residues(
+        self, legs: Sequence[HarmonicForms], harmonic: bool, settings: Settings
+    ) -> Estimate:
+        vertex = self._vertex(legs)
+        if not all(map(len, legs)):
+            return Estimate(np.zeros(list(map(len, legs)), complex), 0)
+        whole = self.fibres[0] if len(self.fibres) == 1 else Fibres(self.geometry, lower_bundle(vertex.base))
+
+        def vectors(block: Block) -> Sequence[Any]:
+            return three_legs(lambda forms: forms._vectors(block, harmonic), legs[0], legs[1:])
+
+        average = integrate_residues(
+            legs[0].hym.metric._fitted, whole, lower_tensor(vertex), vectors, settings
+        )
+        return Estimate(integral_sign(vertex.base) * average.value, average.error)
+
+    def residues_of(self, selections: Sequence[Selection]) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The `core` and `mixings` of a `Normalisation`."""
+        vertex = Vertex(tuple(selection.construction for selection in selections))
+        if set(vertex.legs) == {Construction(vertex.base)}:
+            return self.residues.core, [each.coordinates @ self.residues.mixing for each in selections]
+        used = tuple(tuple(np.flatnonzero(each.coordinates.any(axis=0)).tolist()) for each in selections)
+        if (vertex, used) not in self._cores:
+            self._cores[vertex, used] = lower_vertex(vertex, used)
+        mixings = [each.coordinates[:, list(own)] for each, own in zip(selections, used, strict=True)]
+        return self._cores[vertex, used], mixings
+
+    def couplings(self, legs: Sequence[HarmonicForms], settings: Settings) -> Couplings:
+        self._vertex(legs)
+        budget, sets = Budget(settings.seconds), distinct(legs)
+        core, mixings = self.residues_of([forms._selection for forms in legs])
+        matter = self.matter(sets, replace(settings, tol=settings.tol / 3, seconds=0.9 * budget.left))
+        starts = [sum(map(len, sets[: sets.index(forms)])) for forms in legs]
+        normalisation = Normalisation(core, mixings, starts, matter, legs[0].hym.metric.volume)
+        return Couplings(legs, normalisation, settings.tol).made_with(settings)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -105,3 +105,9 @@ class Fibres:
         white, log_det = whiten(matmul(rows[:, :1], dagger(rows[:, :1])))
         log_volume = jnp.concatenate([jnp.log(volume[:, :1]) - log_det / 2, volume[:, 1:] / volume[:, :1]], 1)
         return Frame(rows[:, :, :0], matmul(white, rows), log_volume)
+
+
+def sharpest(summands: Sequence[Fibres]) -> Callable[[Array], Array] | None:
+    """The largest `sharpness` among several bundles."""
+    known = [fibres.sharpness for fibres in summands if fibres.sharpness]
+    return (lambda z: reduce(jnp.maximum, [sharpness(z) for sharpness in known])) if known else None

@@ -1,8 +1,8 @@
-"""Couplings of three (0,1)-forms in a rank-3 bundle: the integral of their product, and its normalisation."""
+"""Couplings of three (0,1)-forms: the integral of their product, and its normalisation."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,36 +11,58 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from hymkit.bridge.plain import ResidueData
+from hymkit.bridge.plain_products import VertexData
 from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.control_variates import DRAWS, Average, volume_weights
 from hymkit.numerics.estimate import Estimate
 from hymkit.numerics.fibres import Fibres, Frame
 from hymkit.numerics.geometry import Block
+from hymkit.numerics.induced import block_diagonal, plain_minors
 from hymkit.numerics.matter import MatterMetric
 from hymkit.numerics.ricci_flat import KahlerMetric
-from hymkit.numerics.small import matmul, matrix_power
+from hymkit.numerics.small import matrix_power, transpose
+
+Rows = Callable[
+    [np.ndarray, slice], np.ndarray
+]  # from the G of one leg, and its place, to combinations of it
 
 
 @jax.jit
-def _triple_sums(vectors: Array, frame: Frame, block: Block) -> tuple[Array, Array]:
-    """Of Omega eps^{mu nu rho} vol(eta_a mu, eta_b nu, eta_c rho), for forms (N, 3, classes, rank B)."""
-    forms, weights = matmul(vectors, frame.components()[:, :1]), volume_weights(block)
-    pairs = jnp.cross(jnp.roll(forms, -1, 1)[:, :, :, None], jnp.roll(forms, -2, 1)[:, :, None])
-    scaled = forms * (weights * block.omega * jnp.exp(frame.log_volume[:, 0]))[:, None, None, None]
-    half = jnp.einsum("pmai,pmbci->abc", scaled, pairs)
-    return weights.sum(), half + half.transpose(0, 2, 1)
+def _components(vectors: Array, frame: Frame, words: Array, frames: Array) -> Array:
+    """Of forms (N, m, classes, words), in the products of a frame of V and of its dual frame."""
+    letters = block_diagonal([frame.components()[:, 0], transpose(frame.quotient[:, 0])])
+    return vectors @ plain_minors(letters, words, frames)[:, None]
+
+
+@jax.jit
+def _triple_sums(forms: list[Array], tensor: Array, log_volume: Array, block: Block) -> tuple[Array, Array]:
+    """Of Omega eps^{mu nu rho} T(eta_a mu, eta_b nu, eta_c rho), for forms (N, 3, classes, rank)."""
+    (x, y, z), weights = forms, volume_weights(block)
+    x = jnp.einsum("p,pmai,ijk->pmajk", weights * block.omega * jnp.exp(log_volume), x, tensor)
+    pairs = sum(
+        sign * jnp.einsum("pmajk,pmbj->pmabk", jnp.roll(x, sign * -1, 1), jnp.roll(y, sign, 1))
+        for sign in (1, -1)
+    )
+    return weights.sum(), jnp.einsum("pmabk,pmck->abc", pairs, z)
 
 
 def integrate_residues(
-    metric: KahlerMetric, fibres: Fibres, forms: Callable[[Block], Array], settings: Settings
+    metric: KahlerMetric,
+    fibres: Fibres,
+    vertex: VertexData,
+    forms: Callable[[Block], Sequence[Array]],
+    settings: Settings,
 ) -> Average:
-    """The integral of Omega ^ vol(eta_a, eta_b, eta_c) over pi^3, for closed forms as vectors of B."""
+    """The integral of Omega ^ T(eta_a, eta_b, eta_c) over pi^3, for three sets of closed forms in their B."""
     budget, scale = Budget(settings.seconds), metric.geometry.volume(metric.kahler) / np.pi**3
 
     def sums() -> Iterator[tuple[Array, Array]]:
         for block in map(metric.unitary, fibres.stream(settings.seed, "residues")):
-            weight, total = _triple_sums(forms(block), fibres.frame(block.z, block.tangents), block)
+            frame, legs = fibres.frame(block.z, block.tangents), zip(forms(block), vertex.words, strict=True)
+            components = [_components(vectors, frame, words.vectors, words.frames) for vectors, words in legs]
+            weight, total = _triple_sums(
+                components, vertex.tensor, vertex.volume * frame.log_volume[:, 0], block
+            )
             yield weight / scale, total
 
     average = Average(folds=24)
@@ -64,41 +86,52 @@ def _eigenbasis(metric: np.ndarray, near: np.ndarray | None = None) -> np.ndarra
 
 @dataclass(frozen=True)
 class Normalisation:
-    """The residues of the classes, the matter metric and the volume of X."""
+    """The residues of three sets of classes, their matter metric and the volume of X.
 
-    residues: ResidueData
+    The residues are `core` with the matrix `mixings[n]` (classes, core) on axis n. The classes of that axis
+    are those of `matter` from `starts[n]` on, so that legs that are the same forms have the same errors.
+    """
+
+    core: np.ndarray
+    mixings: Sequence[np.ndarray]
+    starts: Sequence[int]
     matter: MatterMetric
     volume: float
 
-    def _kappa(self, rows: np.ndarray, omega: float) -> np.ndarray:
-        """On the forms `rows @ classes`: pi^3 Res / sqrt(Vol I), where I = Vol omega integrates |Omega|^2."""
-        tensor, matrix = self.residues.core, rows @ self.residues.mixing
-        for _ in range(3):
-            tensor = np.tensordot(tensor, matrix, (0, 1))
+    @property
+    def blocks(self) -> list[slice]:
+        return [
+            slice(start, start + len(rows)) for start, rows in zip(self.starts, self.mixings, strict=True)
+        ]
+
+    def _kappa(self, rows: Rows, metric: np.ndarray, omega: float) -> np.ndarray:
+        """On the forms `rows(G, block)`: pi^3 Res / sqrt(Vol I), where I = Vol omega integrates |Omega|^2."""
+        tensor = self.core
+        for block, mixing in zip(self.blocks, self.mixings, strict=True):
+            tensor = np.tensordot(tensor, rows(metric[block, block], block) @ mixing, (0, 1))
         return tensor * (np.pi**3 / self.volume / np.sqrt(omega))
 
-    def _estimate(
-        self, rows: Callable[[np.ndarray], np.ndarray], function: Callable[..., Any] = np.asarray
-    ) -> Estimate:
-        """A function of kappa on the forms `rows(G)`, with the scatter over the samples as its error."""
+    def _estimate(self, rows: Rows, function: Callable[..., Any] = np.asarray) -> Estimate:
+        """A function of kappa, with the scatter over the samples as its error."""
         matter = self.matter
-        value = function(self._kappa(rows(matter.value), matter.omega))
-        draws = int(np.clip(1e10 / max(len(matter.value) * len(self.residues.core) ** 3, 1), 32, DRAWS))
+        value = function(self._kappa(rows, matter.value, matter.omega))
+        draws = int(np.clip(1e10 / max(len(matter.value) * self.core.size, 1), 32, DRAWS))
         samples = (
-            function(self._kappa(rows(matter.samples[k]), matter.omega_samples[k])) for k in range(draws)
+            function(self._kappa(rows, matter.samples[k], matter.omega_samples[k])) for k in range(draws)
         )
         return Estimate(
             value, np.sqrt(sum(abs(np.subtract(sample, value)) ** 2 for sample in samples) / draws)
         )
 
     def holomorphic(self) -> Estimate:
-        value = self._kappa(np.eye(len(self.matter.value)), self.matter.omega)
+        value = self._kappa(lambda metric, _: np.eye(len(metric)), self.matter.value, self.matter.omega)
         return Estimate(value, abs(value) * np.std(self.matter.omega_samples) / (2 * self.matter.omega))
 
     def normalised(self, function: Callable[..., Any] = np.asarray) -> Estimate:
         """kappa on the orthonormal forms e_a = sum_b (G^-1/2)_ab eta_b, or a function of it."""
-        return self._estimate(lambda metric: matrix_power(metric, -0.5), function)
+        return self._estimate(lambda metric, _: matrix_power(metric, -0.5), function)
 
     def in_eigenbasis(self) -> Estimate:
-        near = _eigenbasis(self.matter.value)
-        return self._estimate(lambda metric: _eigenbasis(metric, near))
+        return self._estimate(
+            lambda metric, block: _eigenbasis(metric, _eigenbasis(self.matter.value[block, block]))
+        )
