@@ -13,18 +13,26 @@ import sympy
 
 from hymkit.algebra.coefficients import exact
 from hymkit.archive import header
-from hymkit.couplings import Couplings
+from hymkit.couplings import Couplings, distinct
+from hymkit.forms import HarmonicForms
 from hymkit.numerics.estimate import Estimate
 from hymkit.result import CONVENTIONS, Result
-from hymkit.result_tables import definitions, histories, matter_spectrum
+from hymkit.result_tables import bundle_name, definitions, histories, matter_spectra, stages_of
 from hymkit.saved_fits import settings_document
 
 
+def _of_forms(forms: HarmonicForms) -> dict[str, Any]:
+    return {"bundle": bundle_name(forms), "classes": [str(name) for name in forms.classes]}
+
+
 def _of_couplings(couplings: Couplings) -> dict[str, Any]:
-    names = ("physical", "error_budget", "matter_metric", "holomorphic", "normalised")
-    return {name: getattr(couplings, name) for name in names} | {
-        "matter_spectrum": matter_spectrum(couplings)
-    }
+    spectra = dict(zip(distinct(couplings.legs), matter_spectra(couplings), strict=True))
+    legs = [
+        _of_forms(forms) | {"matter_metric": metric, "matter_spectrum": spectra[forms]}
+        for forms, metric in zip(couplings.legs, couplings.matter_metrics, strict=True)
+    ]
+    names = ("physical", "error_budget", "holomorphic", "normalised")
+    return {"legs": legs} | {name: getattr(couplings, name) for name in names}
 
 
 def _contents(result: Result) -> dict[str, Any]:
@@ -35,10 +43,11 @@ def _contents(result: Result) -> dict[str, Any]:
         **definitions(result),
         "kahler": parts["metric"].kahler,
         "volume": parts["metric"].volume,
-        "stages": {
-            stage: {"error": part.measured, "converged": part.converged, **settings_document(part.settings)}
-            for stage, part in parts.items()
-        },
+        "stages": [
+            {"stage": stage, "error": part.measured, "converged": part.converged}
+            | settings_document(part.settings)
+            for stage, part in stages_of(result)
+        ],
         "ansatze": {
             name: [dict(zip(("degree", "parameters", "error"), row, strict=True)) for row in history]
             for name, history in histories(result).items()
@@ -48,8 +57,8 @@ def _contents(result: Result) -> dict[str, Any]:
         contents["stability"] = {
             name: getattr(parts["hym"].stability, name) for name in ("verdict", "reason")
         }
-    if "forms" in parts:
-        contents["classes"] = [str(name) for name in parts["forms"].classes]
+    if isinstance(result, HarmonicForms):
+        contents["forms"] = _of_forms(result)
     return contents | (_of_couplings(result) if isinstance(result, Couplings) else {})
 
 

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from hymkit.couplings import Couplings
 from hymkit.result import Result
-from hymkit.result_tables import histories, matter_spectrum
+from hymkit.result_tables import bundle_name, histories, matter_spectra, sets_of_forms
 
 _WIDTH, _ROW_HEIGHT = 9.0, 3.2
 _MOST_SLICES = 4
@@ -50,7 +50,9 @@ def convergence(result: Any, figure: FigureBase) -> None:
 
 def _heat_map(axes: Any, values: np.ndarray, norm: Normalize, title: str, rows: str, columns: str) -> Any:
     """Exact zeros are left blank."""
-    image = axes.imshow(np.ma.masked_less_equal(values, 1e-12 * norm.vmax), norm=norm, interpolation="none")
+    image = axes.imshow(
+        np.ma.masked_less_equal(values, 1e-12 * norm.vmax), norm=norm, interpolation="none", aspect="auto"
+    )
     axes.set(title=title, ylabel=f"class {rows}", xlabel=f"class {columns}")
     for axis in axes.xaxis, axes.yaxis:
         axis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
@@ -60,10 +62,15 @@ def _heat_map(axes: Any, values: np.ndarray, norm: Normalize, title: str, rows: 
 def matter(couplings: Couplings, figure: FigureBase) -> None:
     """The spectrum of G, and how far the classes are from orthogonal."""
     left, right = figure.subplots(1, 2)
-    spectrum, metric = matter_spectrum(couplings), couplings._normalisation.matter.value
-    left.errorbar(np.arange(len(spectrum)), spectrum.value, spectrum.error, fmt="o", markersize=3)
+    for forms, spectrum in zip(sets_of_forms(couplings), matter_spectra(couplings), strict=True):
+        numbers = np.arange(len(forms))
+        left.errorbar(
+            numbers, spectrum.value, spectrum.error, fmt="o", markersize=3, label=bundle_name(forms)
+        )
+    left.legend()
     left.set(yscale="log", title="Spectrum of G", xlabel="number", ylabel="eigenvalue")
     left.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    metric = couplings.matter_metric.value
     lengths = np.sqrt(metric.diagonal().real)
     title = r"$|G_{ab}| / \sqrt{G_{aa} G_{bb}}$"
     figure.colorbar(

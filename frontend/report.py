@@ -86,6 +86,6 @@ def report(result: Result, title: str | None = None) -> str:
         sections["Matter metric"] = [figures["matter"], class_table(couplings), budget_table(couplings)]
         sections["Couplings"] = [figures["heat_maps"], coupling_table(couplings)]
     elif "forms" in parts:
-        sections["Harmonic forms"] = [class_table(parts["forms"])]
+        sections["Harmonic forms"] = [class_table(result)]
     sections["Conventions"] = [Table("Definitions", ["quantity", "definition"], CONVENTIONS.items())]
     return page(str(title or "hymkit report"), sections)

@@ -100,7 +100,8 @@ class Result:
         """The main table: the non-zero couplings, the classes, or the ansätze and their errors."""
         from hymkit.result_tables import main_table
 
-        return main_table(self).csv(converged=self.converged)
+        flags = {name: value for name, value in vars(self).items() if name in ("converged", "physical")}
+        return main_table(self).csv(**flags)
 
     def to_latex(self) -> str:
         """The table of `to_csv`, as a longtable."""

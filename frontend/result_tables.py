@@ -10,7 +10,7 @@ import sympy
 
 from hymkit.algebra.monad import Monad
 from hymkit.algebra.validation import is_sequence
-from hymkit.couplings import Couplings
+from hymkit.couplings import Couplings, distinct
 from hymkit.numerics.estimate import Estimate
 from hymkit.result import Result
 from hymkit.tables import Formula, Table
@@ -57,13 +57,36 @@ def model_table(result: Result) -> Table:
     return Table("Definition", ["part", "as given"], rows)
 
 
+def sets_of_forms(result: Any) -> list[Any]:
+    """The distinct legs of couplings, or the forms themselves, or none."""
+    if isinstance(result, Couplings):
+        return distinct(result.legs)
+    return [result] if "forms" in result.lineage else []
+
+
+def stages_of(result: Result) -> list[tuple[str, Any]]:
+    """The lineage, with each set of forms."""
+    return [
+        (stage, each)
+        for stage, part in result.lineage.items()
+        for each in (sets_of_forms(result) if stage == "forms" else [part])
+    ]
+
+
+def bundle_name(forms: Any) -> str:
+    return str(forms._selection.construction)
+
+
 def stage_table(result: Result) -> Table:
     rows = []
-    for stage, part in result.lineage.items():
+    for stage, part in stages_of(result):
         (name, measure), error, settings = _MEASURES[stage], part.measured, part.settings
+        name += f" in {bundle_name(part)}" if stage == "forms" else ""
         shown = error if isinstance(error, Estimate) else float(f"{error:.2g}")
         rows.append([name, measure, shown, float(f"{settings.tol:.2g}"), part.converged, settings.seed])
-    return Table("Stages", ["stage", "measure", "reached", "tolerance", "converged", "seed"], rows)
+    hym = result.lineage.get("hym")
+    note = f"Stability of the bundle: {hym.stability.verdict}; {hym.stability.reason}." if hym else ""
+    return Table("Stages", ["stage", "measure", "reached", "tolerance", "converged", "seed"], rows, note)
 
 
 def histories(result: Result) -> dict[str, tuple[Any, ...]]:
@@ -89,36 +112,38 @@ def history_table(result: Result) -> Table:
     return Table("Ansätze", ["fit", "degree", "parameters", "value"], rows, note)
 
 
-def matter_spectrum(couplings: Couplings) -> Estimate:
-    """The eigenvalues of G, rising. Each is off by its scatter over the samples of G."""
-    matter = couplings._normalisation.matter
-    values = np.linalg.eigvalsh(matter.value)
-    return Estimate(values, np.sqrt(np.mean((np.linalg.eigvalsh(matter.samples) - values) ** 2, 0)))
+def matter_spectra(couplings: Couplings) -> list[Estimate]:
+    """The eigenvalues of the G of each distinct leg, rising, with their scatter over the samples of G."""
+    normalisation, spectra = couplings._normalisation, []
+    for forms in distinct(couplings.legs):
+        block, matter = normalisation.blocks[couplings.legs.index(forms)], normalisation.matter
+        values = np.linalg.eigvalsh(matter.value[block, block])
+        changes = np.linalg.eigvalsh(matter.samples[:, block, block]) - values
+        spectra.append(Estimate(values, np.sqrt(np.mean(changes**2, 0))))
+    return spectra
 
 
-def class_table(result: Any) -> Table:
-    rows = [[number, class_name(name, result)] for number, name in enumerate(result.classes)]
+def class_table(result: Result) -> Table:
+    rows = [
+        [bundle_name(forms), number, class_name(name, result)]
+        for forms in sets_of_forms(result)
+        for number, name in enumerate(forms.classes)
+    ]
     if not isinstance(result, Couplings):
-        return Table("Classes", ["a", "class"], rows)
-    norms = [result.matter_metric[a, a].real for a in range(len(rows))]
-    return Table("Classes", ["a", "class", "G_aa"], ([*row, x] for row, x in zip(rows, norms, strict=True)))
+        return Table("Classes", ["bundle", "a", "class"], rows)
+    rows = [[*row, result.matter_metric[k, k].real] for k, row in enumerate(rows)]
+    return Table("Classes", ["bundle", "a", "class", "G_aa"], rows)
 
 
 def coupling_table(couplings: Couplings) -> Table:
-    triples = couplings.triples()
-    names = [class_name(name, couplings) for name in couplings.classes]
-    rows = (
-        [
-            *triple,
-            *(names[k] for k in triple),
-            abs(y := couplings.normalised[triple]),
-            y,
-            couplings.holomorphic[triple],
-        ]
-        for triple in triples
-    )
+    names = [[class_name(name, couplings) for name in forms.classes] for forms in couplings.legs]
+    rows = []
+    for triple in couplings.triples():
+        y, kappa = couplings.normalised[triple], couplings.holomorphic[triple]
+        rows.append([*triple, *(own[k] for own, k in zip(names, triple, strict=True)), abs(y), y, kappa])
     note = "Converged" if couplings.converged else "NOT converged"
     note += f": errors are at most {couplings.error:.2%} of the largest |Y|."
+    note += f" a, b and c are classes of {', '.join(map(bundle_name, couplings.legs))}."
     if not couplings.physical:
         note += " The classes are normalised within their span, and may mix with those that were left out."
     columns = ["a", "b", "c", "class a", "class b", "class c", "|Y|", "Y", "κ"]

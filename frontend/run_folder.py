@@ -57,7 +57,10 @@ class RunFolder:
         self._lock.release()
 
     def _claim(self) -> None:
-        if self.has(_MARK):
+        with accessing(self.path, "write in"):
+            for draft in self.path.rglob(UNFINISHED):
+                draft.unlink()
+        if self.has(_MARK) and self.names("[!.]*") != [_MARK]:  # A job that left nothing has no claim.
             self._require_same_job()
         elif found := [name for pattern in _OUTPUT for name in self.names(pattern)]:
             raise FolderError(
@@ -66,9 +69,6 @@ class RunFolder:
             )
         else:
             self.write_json(_MARK, {**header(), "job": self._identity})
-        with accessing(self.path, "write in"):
-            for draft in self.path.rglob(UNFINISHED):
-                draft.unlink()
 
     def _require_same_job(self) -> None:
         mark, name = self.read_json(_MARK), str(self.path / _MARK)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from hymkit.algebra.bundle import Bundle
 from hymkit.algebra.errors import HymkitError, InputError
 from hymkit.algebra.manifold import CalabiYau
-from hymkit.algebra.residues import require_couplings
 from hymkit.algebra.validation import as_list, is_sequence
-from hymkit.archive import Document, Location
+from hymkit.algebra.vertices import Vertex
+from hymkit.archive import Document, Location, read_bytes
 from hymkit.result import STAGES, Result
 
 if TYPE_CHECKING:
@@ -25,12 +25,12 @@ _JOBS = {
     "forms": ("The harmonic forms", 1e-3, 280),
     "couplings": ("The couplings", 3e-3, 280),
 }
-_FINISHED = "finished.json"
+_CHECKPOINT, _FINISHED = "checkpoint.hk", "finished.json"
 _EXPORTS = ("results.json", "results.csv", "results.tex", "results.m")
 
 
-def last_stage(source: CalabiYau | Bundle, stage: str | None = None) -> str:
-    """`stage`, checked. By default the couplings if the model has any, else its HYM or Ricci-flat metric."""
+def last_stage(source: CalabiYau | Bundle, stage: str | None = None, legs: Any = None) -> str:
+    """`stage`, checked. By default the couplings if the job has any, else the HYM or Ricci-flat metric."""
     if stage is not None and stage not in STAGES:
         raise InputError(f"Expected a stage among {STAGES}, found {stage!r}.")
     if not isinstance(source, Bundle):
@@ -38,13 +38,22 @@ def last_stage(source: CalabiYau | Bundle, stage: str | None = None) -> str:
             raise InputError(f"Expected a bundle for the stage {stage!r}, found a manifold alone.")
         return "metric"
     try:
-        require_couplings(source)
+        Vertex.cubic(source)
     except HymkitError:
-        return stage or "hym"
+        return stage or ("hym" if legs is None else "couplings")
     return stage or "couplings"
 
 
-def _settings(stage: str, tol: Any, seconds: Any, seed: Any, symmetry: Any, ansatz: Any) -> Settings:
+def _legs(classes: Any, legs: Any) -> list[Any]:
+    """One set of classes or three. Each is a list of classes, a bundle, or None for all those of V."""
+    if classes is not None and legs is not None:
+        raise InputError("Expected classes= for one set of classes, or legs= for three, found both.")
+    if legs is not None and (not is_sequence(legs) or len(legs) != 3):
+        raise InputError(f"Expected three bundles or lists of classes for legs=, found {legs!r:.80}.")
+    return [classes] if legs is None else list(legs)
+
+
+def settings_for(stage: str, tol: Any, seconds: Any, seed: Any, symmetry: Any, ansatz: Any) -> Settings:
     from hymkit.arguments import read_settings
 
     _, usual_tol, usual_seconds = _JOBS[stage]
@@ -59,18 +68,23 @@ def identity(
     seed: int = 0,
     symmetry: bool = True,
     ansatz: Any = "auto",
+    legs: Any = None,
 ) -> Document:
     """JSON that tells one job from another, whatever its stage, tolerance and time. Symbols may be free."""
-    from hymkit.saved_algebra import class_document, describe, number, without_evidence
+    from hymkit.saved_algebra import bundle_document, class_document, describe, number, without_evidence
     from hymkit.saved_fits import settings_document
+
+    def named(leg: Any) -> Any:
+        if isinstance(leg, Bundle):
+            return bundle_document(leg)
+        return None if leg is None else [class_document(name) for name in as_list(leg, "the classes")]
 
     manifold = source.manifold if isinstance(source, Bundle) else source
     kahler = manifold.kahler_class() if kahler is None else kahler if is_sequence(kahler) else [kahler]
-    names = None if classes is None else [class_document(name) for name in as_list(classes, "the classes")]
-    options = settings_document(_settings("metric", None, None, seed, symmetry, ansatz))
+    options = settings_document(settings_for("metric", None, None, seed, symmetry, ansatz))
     return describe(source) | {
         "kahler": [number(t) for t in kahler],
-        "classes": without_evidence(names),
+        "classes": without_evidence([named(leg) for leg in _legs(classes, legs)]),
         **{name: options[name] for name in ("seed", "symmetry", "ansatz")},
     }
 
@@ -81,6 +95,7 @@ def solve(
     stage: str | None = None,
     kahler: Any = None,
     classes: Any = None,
+    legs: Any = None,
     tol: float | None = None,
     seconds: float | None = None,
     seed: int = 0,
@@ -89,7 +104,7 @@ def solve(
     start: Result | Sequence[Result] | None = None,
     on_stage: Callable[[Result], object] | None = None,
 ) -> Any:
-    """The result of `stage`, whose tolerance is `tol`.
+    """The result of `stage`, whose tolerance is `tol`. `legs` are three bundles or lists of classes.
 
     `start` is a result of any stage, or several, oldest first. What solves this very problem well enough is
     kept, and the rest are first guesses. `on_stage` is called with each result that is newly made.
@@ -98,37 +113,37 @@ def solve(
     from hymkit.chain import run_chain
     from hymkit.numerics.device import double_precision
 
-    stage = last_stage(model.bundle or model.manifold, stage)
-    settings = _settings(stage, tol, seconds, seed, symmetry, ansatz)
+    stage = last_stage(model.bundle or model.manifold, stage, legs)
+    settings = settings_for(stage, tol, seconds, seed, symmetry, ansatz)
     with double_precision():
-        classes = model._at_values(classes)
-        result = run_chain(model._stages, kahler, classes, settings, start, on_stage, until=stage)
+        first, *others = model._at_values(_legs(classes, legs))
+        result = run_chain(model._stages, kahler, first, settings, start, on_stage, stage, others)
     warn_of_miss(_JOBS[stage][0], float(result.measured), settings.tol)
     return result
 
 
-class _Checkpoints:
-    """A file for each stage. It holds the stages before it, so an earlier stage has a file only if newer."""
+class _Checkpoint:
+    """One file with the latest result of each stage, and the best couplings, oldest first."""
 
     def __init__(self, folder: RunFolder, model: Model, title: str | None) -> None:
-        self._folder, self._title = folder, title
-        present = [stage for stage in reversed(STAGES) if folder.has(f"{stage}.hk")]
-        self.results = {stage: folder.load(f"{stage}.hk", model) for stage in present}
+        from hymkit.saving import all_from_bytes
 
-    def save(self, result: Result) -> None:
-        *earlier, stage = result.lineage
-        best = self.results.get("couplings")
-        if self.results.get(stage) is result or (
-            stage == "couplings" and best and best.error < result.measured
-        ):
+        self._folder, self._title, path = folder, title, folder.path / _CHECKPOINT
+        self.results = all_from_bytes(read_bytes(path), model, str(path)) if path.exists() else []
+
+    def add(self, new: Any) -> None:
+        from hymkit.saving import to_bytes
+
+        *_, stage = new.lineage
+        rivals = [old for old in self.results if type(old) is type(new)]
+        if stage == "couplings" and any(old.error < new.error for old in rivals):
             return
+        if stage == "forms":  # Those of the other legs stay.
+            rivals = [old for old in rivals if old.hym is not new.hym or old._selection == new._selection]
+        self.results = [*(old for old in self.results if old not in rivals), new]
         self._folder.remove(_FINISHED)
-        self._folder.save(f"{stage}.hk", result)
-        self.results[stage] = result
-        for name in earlier:
-            self._folder.remove(f"{name}.hk")
-            self.results.pop(name, None)
-        furthest = self.results[max(self.results, key=STAGES.index)]
+        self._folder.write(_CHECKPOINT, to_bytes(*self.results))
+        furthest = max(self.results, key=lambda result: len(result.lineage))
         furthest.report(self._folder.path / "report.html", self._title)
 
 
@@ -139,6 +154,7 @@ def run(
     stage: str | None = None,
     kahler: Any = None,
     classes: Any = None,
+    legs: Any = None,
     tol: float | None = None,
     seconds: float | None = None,
     seed: int = 0,
@@ -155,26 +171,22 @@ def run(
     from hymkit.run_folder import RunFolder
 
     source = model.bundle or model.manifold
-    stage = last_stage(source, stage)
-    settings = _settings(stage, tol, seconds, seed, symmetry, ansatz)
+    stage = last_stage(source, stage, legs)
+    settings = settings_for(stage, tol, seconds, seed, symmetry, ansatz)
     request = {"stage": stage, "tol": settings.tol, "seconds": settings.seconds}
-    # Mistakes in the options must show before they become the identity of a folder.
-    model.manifold.kahler_class(kahler)
-    job = identity(source, kahler, model._at_values(classes), seed, symmetry, ansatz)
-    with RunFolder(folder, job) as place:
-        checkpoints = _Checkpoints(place, model, title)
-        if stage in checkpoints.results and place.has(_FINISHED) and place.read_json(_FINISHED) == request:
-            result = checkpoints.results[stage]
+    job = {"kahler": kahler, "seed": seed, "symmetry": symmetry, "ansatz": ansatz}
+    job |= {"classes": model._at_values(classes), "legs": model._at_values(legs)}
+    with RunFolder(folder, identity(source, **job)) as place:
+        if place.has(f"{stage}.hk") and place.has(_FINISHED) and place.read_json(_FINISHED) == request:
+            result = place.load(f"{stage}.hk", model)
             warn_of_miss(_JOBS[stage][0], float(result.measured), settings.tol)
         else:
-            options = {"seed": seed, "symmetry": symmetry, "ansatz": ansatz, **request}
-            start = list(checkpoints.results.values())
-            result = solve(
-                model, kahler=kahler, classes=classes, start=start, on_stage=checkpoints.save, **options
-            )
-            checkpoints.save(result)
+            checkpoint = _Checkpoint(place, model, title)
+            result = solve(model, start=list(checkpoint.results), on_stage=checkpoint.add, **job, **request)
+            place.remove(_FINISHED)
+            place.save(f"{stage}.hk", result)
+            place.write_json(_FINISHED, request)
         result.report(place.path / "report.html", title)
         for name in _EXPORTS:
             result.export(place.path / name)
-        place.write_json(_FINISHED, request)
     return result

@@ -12,12 +12,14 @@ from hymkit.bridge.plain import MonomialMap, Symmetry
 from hymkit.numerics.ansatze import describe, read_ansatz
 from hymkit.numerics.budget import Settings
 from hymkit.numerics.estimate import Estimate
+from hymkit.numerics.families import Member
 from hymkit.numerics.geometry import Geometry
 from hymkit.numerics.hermitian import Form, FormSpace
 from hymkit.numerics.ladder import Solution
 from hymkit.numerics.monomials import Monomials
 from hymkit.numerics.potential import Mixture
 from hymkit.numerics.problem import Level, Trial
+from hymkit.numerics.training import restored
 from hymkit.saved_algebra import unknown
 
 
@@ -73,7 +75,24 @@ def _read_symmetry(stored: Document) -> Symmetry:
     return Symmetry(**stored | {"maps": tuple(MonomialMap(**element) for element in stored["maps"])})
 
 
-def _form_document(form: Form) -> Document:
+def _member_document(member: Member) -> Document:
+    """A network or a tensor network, on the sections monomials @ basis."""
+    monomials = fields(member, Member, "space parameters")["space"].basis.space.monomials
+    shape, arrays = member.state()
+    return {"kind": "network", "shape": shape, "monomials": monomials_document(monomials), "arrays": arrays}
+
+
+def _read_member(stored: Document, geometry: Geometry) -> Member:
+    monomials = Monomials(geometry.manifold.dimensions, np.array(stored["shape"]["degree"]))
+    numbers, factors = locate(stored["monomials"], monomials)
+    basis = np.zeros((len(monomials), stored["arrays"]["basis"].shape[1]), stored["arrays"]["basis"].dtype)
+    basis[numbers] = stored["arrays"]["basis"] * factors[:, None]
+    return restored(geometry, stored["shape"], stored["arrays"] | {"basis": basis})
+
+
+def _form_document(form: Form | Member) -> Document:
+    if isinstance(form, Member):
+        return _member_document(form)
     space = fields(form, Form, "space matrix")["space"]
     if type(space) is not FormSpace:
         raise unknown(space)
@@ -89,7 +108,9 @@ def _form_document(form: Form) -> Document:
     }
 
 
-def _read_form(stored: Document, geometry: Geometry) -> Form:
+def _read_form(stored: Document, geometry: Geometry) -> Any:
+    if stored["kind"] == "network":
+        return _read_member(stored, geometry)
     space = FormSpace(geometry, stored["degrees"], _read_symmetry(stored["symmetry"]))
     numbers, factors = locate(stored["monomials"], space.monomials)
     rows, columns, matrix = stored["rows"], stored["columns"], np.zeros(space.shape, complex)

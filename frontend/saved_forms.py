@@ -8,8 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from hymkit.algebra.bundle import Bundle
-from hymkit.archive import Document
+from hymkit.algebra.classes import cohomology_class
+from hymkit.algebra.constructions import Construction
+from hymkit.archive import Document, FormatError
 from hymkit.bridge.plain import ClassData, Polynomials
+from hymkit.forms import Selection
 from hymkit.numerics.corrections import Sections
 from hymkit.numerics.fibres import Fibres
 from hymkit.numerics.full_corrections import FullCorrections
@@ -17,13 +20,54 @@ from hymkit.numerics.harmonic import SummandForms
 from hymkit.numerics.hym import SummandMetric
 from hymkit.numerics.reference_forms import ReferenceForms
 from hymkit.numerics.sector_corrections import SectorCorrections
-from hymkit.saved_algebra import unknown
+from hymkit.saved_algebra import class_document, number, read_class, read_number, unknown
 from hymkit.saved_fits import fields, locate, monomials_document
 
 
-def basis_names(bundle: Bundle) -> list[Any]:
-    """The Laurent monomial that names each class of `h1_basis()`."""
-    return [element._name() for element in bundle.h1_basis()]
+def selection_document(selection: Selection) -> Document:
+    """`coordinates` are in `basis`, which lists those classes of `h1_basis()` that are needed."""
+    fields(selection, Selection, "classes coordinates construction")
+    bundle, used = selection.construction.bundle, np.flatnonzero(selection.coordinates.any(axis=0))
+    basis = bundle.h1_basis()
+
+    def named(k: int) -> Document:
+        polynomial = basis[k].polynomial
+        name = None if polynomial is None else class_document(polynomial)
+        return {"number": k, "monomial": number(basis[k]._name()), "name": name}
+
+    return {
+        "powers": selection.construction.powers,
+        "classes": [class_document(name, bundle) for name in selection.classes],
+        "basis": [named(k) for k in used.tolist()],
+        "coordinates": selection.coordinates[:, used],
+    }
+
+
+def read_selection(stored: Document, base: Bundle) -> Selection:
+    """If `h1_basis()` has changed since, the classes are found again from their polynomials."""
+    construction = Construction(base, *stored["powers"])
+    bundle, old = construction.bundle, {entry["number"]: entry for entry in stored["basis"]}
+    basis = bundle.h1_basis()
+    if all(k < len(basis) and basis[k]._name() == read_number(entry["monomial"]) for k, entry in old.items()):
+        coordinates = np.zeros((len(stored["classes"]), len(basis)), complex)
+        coordinates[:, list(old)] = stored["coordinates"]
+        return Selection(
+            tuple(read_class(name, bundle) for name in stored["classes"]), coordinates, construction
+        )
+    if not all(entry["name"] for entry in old.values()) or any(c.get("bundle") for c in stored["classes"]):
+        raise FormatError(
+            f"Expected the basis of H^1({construction}) that the forms were saved in, found another, and no "
+            "polynomials name their classes. Load them with the release that saved them, on "
+            "the same kind of machine."
+        )
+    new = {k: cohomology_class(bundle, read_class(entry["name"], bundle)) for k, entry in old.items()}
+
+    def moved(name: Document) -> Any:
+        if "combination" not in name:
+            return read_class(name, bundle)
+        return sum(read_number(x) * new[k] for k, x in name["combination"])
+
+    return Selection.read(base, [moved(name) for name in stored["classes"]], bundle)
 
 
 def _reference_document(reference: ReferenceForms) -> Document:
@@ -101,10 +145,10 @@ def summand_document(forms: SummandForms) -> Document:
     }
 
 
-def read_summand(stored: Document, hym: SummandMetric, fibres: Fibres) -> SummandForms:
+def read_summand(stored: Document, hym: SummandMetric) -> SummandForms:
     classes, sectors = stored["classes"], stored["sectors"]
     corrections = stored["corrections"] and _read_corrections(stored["corrections"], hym, classes, sectors)
-    reference = _read_reference(stored["reference"], fibres)
+    reference = _read_reference(stored["reference"], hym.fibres)
     return SummandForms(
         hym, reference, classes, sectors, corrections, stored["excess"], stored["relative_excess"]
     )

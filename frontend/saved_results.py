@@ -10,11 +10,11 @@ import numpy as np
 
 from hymkit.algebra.stability import Stability
 from hymkit.algebra.validation import is_sequence
-from hymkit.archive import Document, FormatError
-from hymkit.bridge.plain import ResidueData
+from hymkit.archive import Document
+from hymkit.associated import parts
 from hymkit.connection import HymMetric
 from hymkit.couplings import Couplings
-from hymkit.forms import HarmonicForms, Selection, SolvedSummand
+from hymkit.forms import HarmonicForms, SolvedSummand
 from hymkit.metric import Metric
 from hymkit.numerics.abelian import LineMetrics
 from hymkit.numerics.estimate import Estimate
@@ -24,9 +24,9 @@ from hymkit.numerics.ricci_flat import KahlerMetric
 from hymkit.numerics.stability import Finding
 from hymkit.numerics.yukawa import Normalisation
 from hymkit.result import Result
-from hymkit.saved_algebra import class_document, number, read_class, read_number
+from hymkit.saved_algebra import number, read_number
 from hymkit.saved_fits import estimate_document, fields, read_solution, solution_document
-from hymkit.saved_forms import basis_names, read_summand, summand_document
+from hymkit.saved_forms import read_selection, read_summand, selection_document, summand_document
 from hymkit.saved_sources import Sources
 
 Refer = Callable[[Result], int]
@@ -104,53 +104,43 @@ def _read_hym(stored: Document, earlier: list[Any], sources: Sources, tol: float
 
 
 def _forms(forms: HarmonicForms, refer: Refer, sources: Sources) -> Document:
-    bundle = forms.hym._source
-    selection = fields(forms._selection, Selection, "classes coordinates")
-
     def summand(solved: SolvedSummand) -> Document:
-        return fields(solved, SolvedSummand, "numbers", "forms positions") | {
-            "summand": [positions for _, positions in bundle.summands].index(solved.positions),
-            "change": sources.change(solved.forms.reference.fibres.geometry),
-            **summand_document(solved.forms),
-        }
+        return fields(solved, SolvedSummand, "positions mixing", "forms") | summand_document(solved.forms)
 
     return {
         "hym": refer(forms.hym),
-        "basis": [number(name) for name in basis_names(bundle)],
-        "classes": [class_document(name, bundle) for name in selection["classes"]],
-        "coordinates": selection["coordinates"],
+        **selection_document(forms._selection),
         "summands": [summand(solved) for solved in forms._solved],
     }
 
 
 def _read_forms(stored: Document, earlier: list[Any], sources: Sources, tol: float) -> HarmonicForms:
-    hym = earlier[stored["hym"]]
-    bundle, solved = hym._source, []
-    if [read_number(name) for name in stored["basis"]] != basis_names(bundle):
-        raise FormatError("basis")
+    hym, solved = earlier[stored["hym"]], []
+    selection = read_selection(stored, hym._source)
+    metrics = {tuple(part.positions): part.metric for part in parts(selection.construction, hym._fitted)}
     for own in stored["summands"]:
-        part, positions = bundle.summands[own["summand"]]
-        forms = read_summand(own, hym._fitted.summands[own["summand"]], sources.fibres(part, own["change"]))
-        solved.append(SolvedSummand(forms, positions, own["numbers"]))
-    classes = tuple(read_class(name, bundle) for name in stored["classes"])
-    return HarmonicForms(hym, Selection(classes, stored["coordinates"]), solved, tol)
+        positions = tuple(own["positions"])
+        solved.append(SolvedSummand(read_summand(own, metrics[positions]), positions, own["mixing"]))
+    return HarmonicForms(hym, selection, solved, tol)
 
 
 def _couplings(couplings: Couplings, refer: Refer, sources: Sources) -> Document:
-    parts = fields(couplings._normalisation, Normalisation, "residues matter volume")
-    return {
-        "forms": refer(couplings.forms),
-        "residues": fields(parts["residues"], ResidueData, "core mixing"),
-        "matter": fields(parts["matter"], MatterMetric, "value samples omega omega_samples sources"),
+    stored = fields(couplings._normalisation, Normalisation, "core mixings starts matter volume")
+    return stored | {
+        "legs": [refer(forms) for forms in couplings.legs],
+        "matter": fields(stored["matter"], MatterMetric, "value samples omega omega_samples sources"),
         "holomorphic": estimate_document(couplings.holomorphic),
         "normalised": estimate_document(couplings.normalised),
     }
 
 
 def _read_couplings(stored: Document, earlier: list[Any], sources: Sources, tol: float) -> Couplings:
-    forms = earlier[stored["forms"]]
-    residues, matter = ResidueData(**stored["residues"]), MatterMetric(**stored["matter"])
-    return Couplings(forms, Normalisation(residues, matter, forms.hym.metric.volume), tol)
+    residues, matter = (
+        (stored[name] for name in ("core", "mixings", "starts")),
+        MatterMetric(**stored["matter"]),
+    )
+    normalisation = Normalisation(*residues, matter, stored["volume"])
+    return Couplings([earlier[number] for number in stored["legs"]], normalisation, tol)
 
 
 class Kind(NamedTuple):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from hymkit.algebra.errors import InputError
@@ -16,52 +16,60 @@ from hymkit.saved_results import KINDS
 from hymkit.saved_sources import Sources
 
 
-def _write(result: Result, sources: Sources) -> Document:
+def _write(results: Sequence[Result], sources: Sources) -> tuple[Document, list[Result]]:
     entries: list[Document] = []
-    numbers: dict[int, int] = {}
+    written: list[Result] = []
 
     def refer(part: Any) -> int:
-        if id(part) not in numbers:
+        if part not in written:
             kind = next((kind for kind in KINDS if type(part) is kind.cls), None)
             if kind is None:
                 raise unknown(part)
             settings = settings_document(part.settings)
             entries.append({"kind": kind.name, "settings": settings, **kind.write(part, refer, sources)})
-            numbers[id(part)] = len(entries) - 1
-        return numbers[id(part)]
+            written.append(part)
+        return written.index(part)
 
-    refer(result)
-    return {"conventions": CONVENTIONS, "manifold": sources.manifold_document(), "results": entries}
+    for result in results:
+        refer(result)
+    return {"conventions": CONVENTIONS, "manifold": sources.manifold_document(), "results": entries}, written
 
 
-def _read(document: Document, sources: Sources) -> Any:
+def _read(document: Document, sources: Sources) -> list[Any]:
     readers: dict[str, Callable[..., Result]] = {kind.name: kind.read for kind in KINDS}
     results: list[Result] = []
     for entry in document["results"]:
         settings = read_settings(entry["settings"])
         results.append(readers[entry["kind"]](entry, results, sources, settings.tol).made_with(settings))
-    return results[-1]
+    return results
 
 
 @double_precision()
-def to_bytes(result: Result) -> bytes:
-    """The contents of the file of a result. They are read back first, so that what is saved will load."""
-    sources = Sources(result.manifold)
-    data = pack(_write(result, sources))
+def to_bytes(*results: Result) -> bytes:
+    """The contents of a file of results on one manifold. They are read back, so what is saved will load."""
+    sources = Sources(results[0].manifold)
+    document, written = _write(results, sources)
+    data = pack(document)
     try:
-        copy = _read(unpack(data, "its copy"), sources)
+        copies = _read(unpack(data, "its copy"), sources)
     except (FormatError, LookupError, TypeError, ValueError) as error:
-        raise unknown(result, f" that does not load again ({error!r:.200})") from error
-    if missing := [name for name in vars(result) if not hasattr(copy, name)]:
-        raise unknown(result, f" with the attribute {missing[0]!r}")
+        raise unknown(results[-1], f" that does not load again ({error!r:.200})") from error
+    for result, copy in zip(written, copies, strict=True):
+        if missing := [name for name in vars(result) if not hasattr(copy, name)]:
+            raise unknown(result, f" with the attribute {missing[0]!r}")
     return data
 
 
 @double_precision()
-def from_bytes(data: bytes, model: Model | None = None, name: str = "the data") -> Any:
-    """The result in the contents of a file. It shares what it can with `model`; errors call it `name`."""
+def all_from_bytes(data: bytes, model: Model | None = None, name: str = "the data") -> list[Any]:
+    """Each result in the contents of a file. They share what they can with `model`; errors say `name`."""
     if model is not None and not isinstance(model, Model):
         raise InputError(f"Expected what .compile() returns for model=, found {model!r:.80}.")
     document = unpack(data, name)
     with parsing(name):
         return _read(document, Sources.read(document["manifold"], model))
+
+
+def from_bytes(data: bytes, model: Model | None = None, name: str = "the data") -> Any:
+    """The last result, which is the one that was saved."""
+    return all_from_bytes(data, model, name)[-1]

@@ -103,13 +103,14 @@ class Table:
             f"<tbody>{body}</tbody></table>{note}"
         )
 
-    def csv(self) -> str:
-        """Every digit is kept. A complex column becomes two, and errors get a column of their own."""
+    def csv(self, **constants: Any) -> str:
+        """Every digit is kept. A complex column becomes two; errors and `constants` get their own."""
         columns = [
             [heading, *cells]
             for k, name in enumerate(self.columns)
             for heading, cells in _split(name, [row[k] for row in self.rows]).items()
         ]
+        columns += [[name, *[value] * len(self.rows)] for name, value in constants.items()]
         csv.writer(text := io.StringIO()).writerows(map(_inert, row) for row in zip(*columns, strict=True))
         return text.getvalue()
 
