@@ -8,12 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hymkit.algebra.errors import ConvergenceError, InputError
 from hymkit.algebra.manifold import CalabiYau
+from hymkit.algebra.validation import as_integer
 from hymkit.arguments import Locations
 from hymkit.numerics.device import double_precision
 from hymkit.numerics.estimate import Estimate
+from hymkit.numerics.families import Member
 from hymkit.numerics.ladder import Solution
+from hymkit.numerics.measures import Comparison, Measures, compare, measures
+from hymkit.numerics.points import Points
 from hymkit.numerics.ricci_flat import KahlerMetric
+from hymkit.numerics.section_basis import SectionChecks, check_sections
 from hymkit.result import Result
 
 
@@ -53,6 +59,41 @@ class Metric(Result):
         """det g / |Omega|^2, (N,), which is constant for the exact metric."""
         omega = Locations(self._fitted.geometry, z).apply(lambda block: self._fitted.unitary(block).omega)
         return abs(omega) ** -2.0
+
+    def _log_eta(self, points: Any) -> np.ndarray:
+        if not isinstance(points, Points) or points.cluster[0] == points.cluster[-1]:
+            raise InputError(f"Expected points of several slices, from model.sample(), found {points!r:.80}.")
+        eta = self.eta(points.z)
+        if not np.isfinite(eta).all():
+            raise ConvergenceError(
+                f"Expected a positive metric, but it is not at {np.sum(~np.isfinite(eta))} of {len(eta)} points. "
+                "Fit it more finely, or use ansatz='tensor-network', which is positive everywhere."
+            )
+        return np.log(eta)
+
+    def measures(self, points: Points) -> Measures:
+        """sigma, chi and the tails of eta / <eta>, on points from `model.sample`, which no fit sees."""
+        return measures(self._log_eta(points), points)
+
+    def compare(self, other: Metric, points: Points, replicates: int = 2000, seed: int = 0) -> Comparison:
+        """These measures less those of another metric, with both resampled on the same slices."""
+        if not isinstance(other, Metric) or other._source != self._source:
+            raise InputError(f"Expected another metric on {self._source!r:.80}, found {other!r:.80}.")
+        replicates, seed = as_integer(replicates, "replicates", minimum=40), as_integer(seed, "the seed", 0)
+        return compare(self._log_eta(points), other._log_eta(points), points, replicates, seed)
+
+    @double_precision()
+    def check_sections(self, sites: int | None = None) -> SectionChecks:
+        """Of the sections that this metric is made of, and of their products of `sites` factors.
+
+        By default those are the products that the metric itself uses.
+        """
+        form = self._fitted.solution.best.forms[0]
+        space = form.space.basis.space if isinstance(form, Member) else form.space
+        own = int(form.space.degrees.sum() // space.degrees.sum())
+        sites = own if sites is None else as_integer(sites, "sites", minimum=1)
+        counts = (self._source.O(*(m * space.degrees[0]).tolist()).cohomology(0) for m in (1, sites))
+        return check_sections(form.space.basis if isinstance(form, Member) else space, sites, *counts)
 
     def __repr__(self) -> str:
         kahler = ", ".join(f"{float(t):.15g}" for t in self.kahler)

@@ -113,7 +113,9 @@ class Trained(Ansatz):
         given = self.optimiser
         if isinstance(given, Mapping):
             _store(self, optimiser=_from_table(Adam, given))
-        elif not isinstance(given, Adam) and not (isinstance(given, str) and given in ("gauss-newton", "adam")):
+        elif not isinstance(given, Adam) and not (
+            isinstance(given, str) and given in ("gauss-newton", "adam")
+        ):
             raise InputError(f"Expected 'gauss-newton', 'adam' or an Adam for optimiser=, found {given!r}.")
         elif given == "adam":
             _store(self, optimiser=Adam())

@@ -37,6 +37,12 @@ class Potential(NamedTuple):
         hessian = matmul(tangents * spread[:, None], dagger(tangents)) - matmul(d * weights, dagger(d))
         return cls((weights * jnp.log(sizes)).sum(1), (weights * d).sum(-1), hessian)
 
+    def exponential(self) -> Array:
+        """The table (N, 1 + m, 1 + m, 1, 1) of exp K, which `logarithm` takes back."""
+        d = jnp.pad(self.d, ((0, 0), (1, 0)), constant_values=1)[..., None]
+        table = matmul(d, dagger(d)).at[:, 1:, 1:].add(self.hessian)
+        return (jnp.exp(self.value)[:, None, None] * table)[..., None, None]
+
     def plus(self, other: Potential, factor: float | Array = 1.0) -> Potential:
         return Potential(*(mine + factor * theirs for mine, theirs in zip(self, other, strict=True)))
 

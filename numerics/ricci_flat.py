@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.errors import InputError, SizeError
 from hymkit.bridge.plain import ManifoldData, Symmetry
+from hymkit.numerics.ansatze import Algebraic, Ansatz, Trained, read_ansatz
 from hymkit.numerics.budget import Settings
 from hymkit.numerics.degrees import twists
 from hymkit.numerics.estimate import Estimate
@@ -24,6 +27,9 @@ from hymkit.numerics.points import Points
 from hymkit.numerics.potential import Mixture, Potential
 from hymkit.numerics.problem import Level, Problem, Trial
 from hymkit.numerics.small import matmul, squared, whiten
+from hymkit.numerics.training import balance, train
+
+_MOST_BASE_MONOMIALS = 64
 
 
 def _scales(dimensions: tuple[int, ...], kahler: np.ndarray) -> list[np.ndarray]:
@@ -47,17 +53,60 @@ def _degrees(manifold: ManifoldData, symmetry: Symmetry, part: np.ndarray) -> It
     return filter(np.any, twists(manifold, symmetry, part, np.zeros((1, len(part)), int), least))
 
 
-def _levels(geometry: Geometry, kahler: np.ndarray, symmetry: Symmetry) -> Iterator[Level]:
+def _ladder(manifold: ManifoldData, symmetry: Symmetry, parts: list[np.ndarray]) -> Iterator[np.ndarray]:
+    """Degrees (parts, factors) of one form for each part, up to the size limit."""
+    rungs = zip(*(_degrees(manifold, symmetry, part) for part in parts), strict=True)
+    return map(
+        np.array,
+        takewhile(lambda ks: all(fits_in_memory(manifold.dimensions, k, symmetry) for k in ks), rungs),
+    )
+
+
+def _split(parts: list[np.ndarray], degrees: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The largest c_j with c_j degrees[j] <= parts[j], and what they leave of the sum of the parts."""
+    coefficients = np.array([min(t[k > 0] / k[k > 0]) for t, k in zip(parts, degrees, strict=True)])
+    return coefficients, np.maximum(np.sum(parts, 0) - coefficients @ degrees, 0)
+
+
+def _base_degree(manifold: ManifoldData, symmetry: Symmetry, kahler: np.ndarray) -> np.ndarray:
+    """The lowest degree that leaves Fubini-Study at most a fifth of each t_i, or the nearest small one."""
+    rising = twists(manifold, symmetry, kahler, np.zeros((1, len(kahler)), int), 1)
+    lowest = next(rising)
+    small = takewhile(lambda k: monomial_count(manifold.dimensions, k) <= _MOST_BASE_MONOMIALS, rising)
+    return min([lowest, *small], key=lambda k: max(*_split([kahler], k[None])[1] / kahler, 0.2))
+
+
+def _given_degree(manifold: ManifoldData, symmetry: Symmetry, given: int | tuple[int, ...]) -> np.ndarray:
+    factors = len(manifold.dimensions)
+    if np.shape(given) not in ((), (factors,)):
+        raise InputError(f"Expected one degree=, or one for each of the {factors} factors, found {given}.")
+    degree = np.array(given) * np.ones(factors, int)
+    if not fits_in_memory(manifold.dimensions, degree, symmetry):
+        raise SizeError(
+            f"Expected a Hermitian form within the size limit, but degree={given} has "
+            f"{monomial_count(manifold.dimensions, degree):,} monomials. Lower it, or use a tensor network."
+        )
+    return degree
+
+
+def _levels(geometry: Geometry, kahler: np.ndarray, symmetry: Symmetry, options: Ansatz) -> Iterator[Level]:
     """K = sum_j c_j log(s_j h_j s_j^dagger) + Fubini-Study terms for what is left of t, none negative."""
-    manifold = geometry.manifold
-    parts = _scales(manifold.dimensions, kahler)
-    for degrees in zip(*(_degrees(manifold, symmetry, part) for part in parts), strict=True):
-        if not all(fits_in_memory(manifold.dimensions, k, symmetry) for k in degrees):
-            return
-        coefficients = np.array([min(t[k > 0] / k[k > 0]) for t, k in zip(parts, degrees, strict=True)])
-        rest = np.maximum(kahler - coefficients @ np.array(degrees), 0)
+    manifold, parts = geometry.manifold, [kahler]
+    rungs: Iterable[np.ndarray]
+    if options.degree is not None:
+        degree = _given_degree(manifold, symmetry, options.degree)
+        # The power of a form whose degree divides this one lies in its family.
+        powers = range(np.gcd.reduce(degree) if isinstance(options, Algebraic) else 1, 0, -1)
+        rungs = [degree[None] // power for power in powers if not (degree % power).any()]
+    elif isinstance(options, Trained):
+        rungs = [_base_degree(manifold, symmetry, kahler)[None]]
+    else:
+        # Only a fit can make a sum of forms Ricci-flat.
+        parts = _scales(manifold.dimensions, kahler) if isinstance(options, Algebraic) else parts
+        rungs = _ladder(manifold, symmetry, parts)
+    for degrees in rungs:
         spaces = tuple(FormSpace(geometry, k, symmetry) for k in degrees)
-        yield Level(spaces, Mixture(coefficients, rest, geometry.axes))
+        yield Level(spaces, Mixture(*_split(parts, degrees), geometry.axes))
 
 
 def _log_ratio(grams: tuple[Array, ...], mixture: Mixture, block: Block) -> Array:
@@ -75,8 +124,8 @@ def sigma(log_ratios: np.ndarray, points: Points) -> Estimate:
 
 
 def fitted_forms(trials: list[Trial] | tuple[Trial, ...]) -> tuple[Form, ...]:
-    """The main form of each trial, best first. Their products are nearly Ricci-flat at higher degrees."""
-    return tuple(trial.forms[0] for trial in reversed(trials))
+    """The main form of each trial that has one, best first. Their products are nearly Ricci-flat too."""
+    return tuple(trial.forms[0] for trial in reversed(trials) if isinstance(trial.forms[0], Form))
 
 
 @jax.jit
@@ -135,10 +184,15 @@ def solve_ricci_flat(
     geometry: Geometry, kahler: np.ndarray, settings: Settings, start: KahlerMetric | None = None
 ) -> KahlerMetric:
     symmetry = usable_symmetry(geometry.manifold.symmetry, geometry, kahler, settings.symmetry)
+    options, earlier = read_ansatz(settings.ansatz), start.solution if start else None
+    if options.degree is not None:
+        # A form has no use for symmetries that move its degree.
+        marks = np.array([kahler, _given_degree(geometry.manifold, symmetry, options.degree)])
+        symmetry = stabiliser(symmetry, geometry.manifold, marks)
     problem = Problem(
         name="Ricci-flat metric",
         stream=geometry.stream,
-        levels=partial(_levels, geometry, kahler, symmetry),
+        levels=partial(_levels, geometry, kahler, symmetry, options),
         prepare=lambda block: block,
         residual=_log_ratio,
         measure=sigma,
@@ -147,4 +201,11 @@ def solve_ricci_flat(
         outlier=2.5,
         reuse=min(len(geometry.manifold.degrees) ** 2, 16),
     )
-    return KahlerMetric(geometry, kahler, climb(problem, settings, start.solution if start else None))
+    if isinstance(options, Trained):
+        solution = train(problem, settings, options, earlier)
+    elif isinstance(options, Algebraic):
+        forms = earlier and tuple(trial for trial in earlier.trials if isinstance(trial.forms[0], Form))
+        solution = climb(problem, settings, replace(earlier, trials=forms) if earlier else None)
+    else:
+        solution = balance(problem, settings, earlier)
+    return KahlerMetric(geometry, kahler, solution)
