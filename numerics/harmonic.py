@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from functools import partial
+from itertools import chain, pairwise, takewhile
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +13,7 @@ import numpy as np
 from jax import Array
 
 from hymkit.bridge.errors import InputError
+from hymkit.bridge.plain import Symmetry
 from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.corrections import Sections
 from hymkit.numerics.degrees import twists
@@ -23,6 +25,7 @@ from hymkit.numerics.hym import SummandMetric
 from hymkit.numerics.monomials import monomial_count
 from hymkit.numerics.normal_equations import most_unknowns
 from hymkit.numerics.reference_forms import ReferenceForms
+from hymkit.numerics.ricci_flat import KahlerMetric
 from hymkit.numerics.sector_corrections import SectorCorrections, sector_pairs
 from hymkit.numerics.small import matrix_power
 from hymkit.numerics.stochastic import Plan
@@ -59,9 +62,9 @@ class SummandForms:
     excess: np.ndarray
     relative_excess: float
 
-    def gauged(self, block: Block) -> Block:
+    def gauged(self, block: Block, derivatives: bool = True) -> Block:
         """From a block whose data is the Kähler potential."""
-        return self.reference.gauge(block, self.metric)
+        return self.reference.gauge(block, self.metric, derivatives)
 
     def at(self, gauged: Block, harmonic: bool = True) -> Array:
         """eta (N, m, classes, rank), or the reference forms."""
@@ -132,6 +135,18 @@ def _require_independent(sizes: np.ndarray) -> None:
         )
 
 
+def _twists(
+    metric: KahlerMetric, reference: ReferenceForms, symmetry: Symmetry, offsets: np.ndarray
+) -> Iterator[np.ndarray]:
+    """A line bundle's reference forms may hold the equations. Corrections gain little below their degree."""
+    ladder = partial(twists, metric.geometry.manifold, symmetry, metric.direction)
+    membership, exponents = metric.geometry.axes.membership.astype(int), reference.classes.forms.exponents
+    if len(offsets) > 2 or not len(exponents):
+        return ladder(offsets)
+    own = (exponents[:, : membership.shape[1]] @ membership.T).max(0)
+    return chain(takewhile(lambda k: (k <= own).all(), ladder(offsets)), ladder(np.vstack([offsets, -own])))
+
+
 def solve_harmonic(
     hym: SummandMetric, reference: ReferenceForms, wanted: np.ndarray, settings: Settings
 ) -> SummandForms:
@@ -171,7 +186,7 @@ def solve_harmonic(
     def levels() -> Iterator[tuple[np.ndarray, float]]:
         """Twists, each with its number of products."""
         offsets, smaller = np.vstack([-bundle.degrees, 0 * bundle.degrees[0]]), 10 * sector_count
-        for twist in twists(metric.geometry.manifold, symmetry, metric.direction, offsets):
+        for twist in _twists(metric, reference, symmetry, offsets):
             left, right = (monomial_count(dimensions, k) for k in (twist - bundle.degrees, twist))
             too_large = too_full(left * right) and left * right > max(most_by_sector, most_tied)
             if max(left, right) > 30_000 or too_large:

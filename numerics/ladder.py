@@ -70,12 +70,14 @@ def _measured(problem: Problem, trial: Trial, blocks: list[Block]) -> Trial:
 
 
 def worthwhile(levels: Iterator[Level]) -> Iterator[Level]:
-    """Each level costs a compilation, so pass over those that add few parameters."""
-    parameters = 0
+    """Each level costs a compilation, so pass over those that add few parameters, but for the last."""
+    parameters, passed = 0, []
     for level in levels:
+        passed = [level]
         if level.parameter_count >= max(1.7 * parameters, parameters + 12):
-            parameters = level.parameter_count
+            parameters, passed = level.parameter_count, []
             yield level
+    yield from passed
 
 
 def _work(problem: Problem, level: Level) -> float:

@@ -55,13 +55,13 @@ def _products(forms: Array, omega: Array, left: Array, right: Array) -> Array:
 
 
 @jax.jit
-def _under_metric(forms: Array, weights: Array, metric: Array) -> tuple[Array, Array]:
+def under_metric(forms: Array, weights: Array, metric: Array) -> tuple[Array, Array]:
     white, log_det = whiten(metric)
     return (white.conj()[..., None, None] * forms[:, None]).sum(2), weights * jnp.exp(log_det)
 
 
 @jax.jit
-def _under_fibre_metric(forms: Array, white: Array, metric: Array) -> Array:
+def under_fibre_metric(forms: Array, white: Array, metric: Array) -> Array:
     relative = matmul(matmul(white, metric[:, 0]), dagger(white))
     return matmul(forms, matmul(relative, dagger(whiten(relative)[0]))[:, None])
 
@@ -74,13 +74,13 @@ def _coarser_values(forms: SummandForms, blocks: list[Block]) -> list[np.ndarray
     coarser = forms.metric.lines.metric.solution.coarser[0]
     averages = Average(), Average(), Average()
     for block in blocks:
-        gauged, weights = forms.gauged(block), volume_weights(block)
+        gauged, weights = forms.gauged(block, derivatives=False), volume_weights(block)
         values = forms.at(gauged)
-        fibre_metric = forms.metric.at(block, coarser=True).jet.value
+        fibre_metric = forms.metric.at(block, coarser=True, derivatives=False).jet.value
         variants = (
             (values, weights),
-            _under_metric(values, weights, potential_of(coarser, block.z, block.tangents).hessian),
-            (_under_fibre_metric(values, gauged.data.white, fibre_metric), weights),
+            under_metric(values, weights, potential_of(coarser, block.z, block.tangents).hessian),
+            (under_fibre_metric(values, gauged.data.white, fibre_metric), weights),
         )
         for average, variant in zip(averages, variants, strict=True):
             # A coarse metric may fail to be positive at a point where the best one is.
@@ -110,7 +110,7 @@ def _unit_normals(random: np.random.Generator) -> np.ndarray:
     return normals / np.sqrt(np.mean(normals**2))
 
 
-def _floor(solution: Solution) -> float:
+def truncation_floor(solution: Solution) -> float:
     """The least relative error of G that a residual is taken to cause: more if no coarser fit can tell."""
     return solution.error.value * (0.01 if len(solution.trials) > 1 else 0.5)
 
@@ -123,7 +123,7 @@ def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterM
     random = np.random.default_rng([settings.seed, number])
 
     def integrand(block: Block) -> Array:
-        return _products(forms.at(forms.gauged(block)), block.omega, left, right)
+        return _products(forms.at(forms.gauged(block, derivatives=False)), block.omega, left, right)
 
     def as_matrix(flat: np.ndarray) -> np.ndarray:
         matrix = np.zeros((*flat.shape[:-1], *related.shape), complex)
@@ -134,7 +134,8 @@ def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterM
     with budget.shown("matter metric"):
         pool = Pool(hym.fibres.stream(settings.seed, f"matter {number}"), metric.unitary)
         fine, *coarse = _coarser_values(forms, pool.take(_TRUNCATION_POINTS))
-        most = int(np.clip(min(2 / settings.tol, 40 * settings.seconds), 100, 1500)) * (1 if on_cpu() else 4)
+        most = int(np.clip(2 / max(settings.tol, 1e-9), 100, 1500 if settings.seconds > 8 else 100))
+        most *= 1 if on_cpu() else 4
         controls = Controls(metric, symmetry if settings.symmetry else trivial(symmetry), most)
         average, white = Average(), matrix_power(fine, -0.5)
 
@@ -155,9 +156,11 @@ def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterM
     errors = {"sampling": white @ as_matrix(sampled) @ white}
     errors["forms"] = np.multiply.outer(common["forms"], white @ forms.excess @ white)
     # Lambda F falls like 1 / t, but the error that it leaves in G does not.
-    hym_floor = metric.kahler.mean() * max(map(_floor, [hym.solution, *hym.lines.solutions.values()]))
+    hym_floor = metric.kahler.mean() * max(
+        map(truncation_floor, [hym.solution, *hym.lines.solutions.values()])
+    )
     stages = (
-        ("metric", metric.solution.coarser[1], _floor(metric.solution)),
+        ("metric", metric.solution.coarser[1], truncation_floor(metric.solution)),
         ("hym", hym.coarser_factor, hym_floor),
     )
     for (name, factor, floor), changed in zip(stages, coarse, strict=True):

@@ -67,14 +67,14 @@ class Plan(NamedTuple):
         return _PASSING if self.growth else 10 * _PASSING
 
 
-def _cast(tree: Any, single: bool) -> Any:
+def cast(tree: Any, single: bool) -> Any:
     narrow = {"c": jnp.complex64, "f": jnp.float32} if single else {}
     return jax.tree.map(lambda a: jnp.asarray(a, narrow.get(jnp.result_type(a).kind)), tree)
 
 
 def _gradient(objective: Objective, single: bool, matrices: Matrices, block: Block, probe: Array) -> Any:
     """(gradient, loss) of a block, and its residuals. Where `probe` is not zero, it stands in for them."""
-    raw, pull_back = objective.linearise(*_cast((matrices, block), single))
+    raw, pull_back = objective.linearise(*cast((matrices, block), single))
     valid = jnp.isfinite(raw).all(1, keepdims=True)
     residuals, weights = jnp.where(valid, raw, 0), block.weight[:, None] * valid / len(block.weight)
     if objective.centred:
@@ -82,7 +82,7 @@ def _gradient(objective: Objective, single: bool, matrices: Matrices, block: Blo
     sizes = jnp.sqrt((residuals**2).sum(1, keepdims=True))
     residuals *= jnp.minimum(1, objective.outlier * (weights * sizes).sum() / (sizes + 1e-30))
     residuals = jnp.where(probe == 0, residuals, probe)
-    return (pull_back(_cast(weights * residuals, single)), (weights * residuals**2).sum()), raw
+    return (pull_back(cast(weights * residuals, single)), (weights * residuals**2).sum()), raw
 
 
 @jax.jit
@@ -90,7 +90,7 @@ def _plus(total: Any, part: Any) -> Any:
     return jax.tree.map(jnp.add, total, part)
 
 
-class _Gradients:
+class Gradients:
     """Gradients on batches of blocks, in single precision if that gives the residuals to a few percent."""
 
     def __init__(self, objective: Objective, start: Matrices, blocks: Iterator[Block]) -> None:
@@ -145,7 +145,7 @@ def minimise(
     """Improve on `start`: briefly if there is time for the next ansatz too, and else up to the deadline."""
     # Idle BLAS threads spin, and would take the cores from XLA.
     with threadpool_limits(1, "blas"):
-        gradient = _Gradients(objective, start, blocks)
+        gradient = Gradients(objective, start, blocks)
         preconditioner = Preconditioner(partial(gradient, start, True), objective.hermitian)
         precision = preconditioner.inverses[0].left.dtype
         state = _State(start, tuple(jnp.zeros(stack.shape, precision) for stack in start), jnp.zeros(()))
