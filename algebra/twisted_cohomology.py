@@ -9,14 +9,15 @@ import numpy as np
 from hymkit.algebra.cochains import Cochain, Variables
 from hymkit.algebra.complexes import Complex
 from hymkit.algebra.elimination import modular_rank
+from hymkit.algebra.levelled_chase import LevelledChase
 from hymkit.algebra.scalars import Residues
 from hymkit.algebra.spectral import SpectralSequence
+from hymkit.algebra.twisted_differential import smooth_factors
 from hymkit.algebra.variety import Variety
-from hymkit.algebra.zigzag import Chase
 
 
-class ComplexChase(Chase):
-    """The chase for any complex, modulo a prime. Summand k is the variable `columns[k]`, odd if its position is."""
+class ComplexChase(LevelledChase):
+    """The chase for any complex, modulo a prime. Summand k is the variable `columns[k]`, of its parity."""
 
     def __init__(self, variety: Variety, complex_: Complex) -> None:
         tables = (*variety.cocycles, *complex_.arrows.values())
@@ -39,6 +40,7 @@ class ComplexChase(Chase):
                 v.polynomial(terms, [*v.e[list(arrow.equations)], self.columns[arrow.target]])
                 for arrow, terms in leaving
             )
+        self.smooth = smooth_factors(self.images.values())
 
     def add_conormal_map(self) -> None:
         """Complete the cotangent complex of `hodge`, whose first summands are the de_a and then the dz_j.
@@ -57,10 +59,9 @@ class ComplexChase(Chase):
                 parts.append(log_norm * form[powers > 0].scaled(self.field.integers(-powers[powers > 0])))
             return v.sum(parts)
 
-        pairs = [(int(e), int(column)) for e, column in zip(v.e, de, strict=True) if e in v.twisted]
-        for e, column in pairs:
-            self.images[column] = v.sum([self.images[column], derivative(self.images[e])])
-        v.twisted = np.concatenate([v.twisted, [column for _, column in pairs]])
+        for e, column in zip(v.e.tolist(), de.tolist(), strict=True):
+            if e in v.twisted:
+                self.images[column] = v.sum([self.images[column], derivative(self.images[e])])
 
 
 class TwistedSequence(SpectralSequence):

@@ -8,7 +8,7 @@ That spares the homotopy of the large factors, which is by far the dearest step.
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -20,19 +20,25 @@ from hymkit.algebra.cochains import Cochain
 def twisted_parts(laurent: Cochain, images: dict[int, Cochain], tops: np.ndarray) -> Iterator[Cochain]:
     """The terms of sum project (-d H)^k d include, where d has these images, at the form degrees `tops`."""
     v, degrees = laurent.variables, dolbeault.form_degrees(laurent)
-    has_poles = np.array([any(images[k].powers[:, v.w[f]].any() for k in v.twisted) for f in v.factors])
+    has_poles = smooth_factors(images.values())
     for start in np.unique(degrees, axis=0):
         ends = tops[((tops <= start) | has_poles).all(axis=1)]
         for falls in np.unique((ends < start) & ~has_poles, axis=0):
             smooth = has_poles | falls
-            form = dolbeault.include(_along(laurent[(degrees == start).all(axis=1)], smooth))
-            while len(form := _along(dolbeault.drop_exact(_along(form.derivation(images), ~smooth)), smooth)):
+            form = dolbeault.include(along(laurent[(degrees == start).all(axis=1)], smooth))
+            while len(form := along(dolbeault.drop_exact(along(form.derivation(images), ~smooth)), smooth)):
                 found = replace(dolbeault.project(form), variables=v)
                 yield found[~dolbeault.form_degrees(found)[:, falls].any(axis=1)]
                 form = -dolbeault.homotopy(form)
 
 
-def _along(form: Cochain, chosen: np.ndarray) -> Cochain:
+def smooth_factors(forms: Iterable[Cochain]) -> np.ndarray:
+    """For each factor, whether one of the forms is not holomorphic along it."""
+    marks = [[form.degree(form.variables.w[f]).any() for f in form.variables.factors] for form in forms]
+    return np.any(marks, axis=0)
+
+
+def along(form: Cochain, chosen: np.ndarray) -> Cochain:
     """The same form, on which `dolbeault` then acts along the chosen factors alone."""
     view = copy.copy(form.variables)
     ends = np.cumsum(view.dimensions + 1)
