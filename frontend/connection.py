@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import combinations
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -17,6 +17,7 @@ from hymkit.metric import Metric, history_of
 from hymkit.numerics.device import double_precision
 from hymkit.numerics.geometry import Block
 from hymkit.numerics.hym import BundleMetric, FibreMetric
+from hymkit.numerics.jets import polarised
 from hymkit.numerics.small import dagger, matmul, right_inverse, whiten
 from hymkit.numerics.stability import Finding
 from hymkit.result import Result
@@ -144,20 +145,7 @@ class HymMetric(Result):
         """H(F(u_mu, conj u_nu) v_a, conj v_b), (N, m, m, k, k)."""
         at = self._at(z)
         tangents, vectors = at.tangents(u), self._read(at, v, "k")
-        count, k = tangents.shape[1], vectors.shape[1]
-
-        def along(direction: np.ndarray) -> np.ndarray:
-            return self._paired_curvature(at, vectors, direction[:, None])
-
-        # The solvers carry only F(u, conj u), which gives the rest by polarisation.
-        result = np.zeros((len(at), count, count, k, k), complex)
-        for mu in range(count):
-            result[:, mu, mu] = along(tangents[:, mu])
-        for mu, nu in combinations(range(count), 2):
-            both = result[:, mu, mu] + result[:, nu, nu]
-            real, imaginary = (along(tangents[:, mu] + w * tangents[:, nu]) - both for w in (1, 1j))
-            result[:, mu, nu], result[:, nu, mu] = (real + 1j * imaginary) / 2, (real - 1j * imaginary) / 2
-        return result
+        return polarised(partial(self._paired_curvature, at, vectors), tangents)
 
     @double_precision()
     def connection(self, z: ArrayLike, u: ArrayLike, v: ArrayLike, dv: ArrayLike) -> np.ndarray:

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from hymkit.numerics.abelian import LineMetrics, needed_classes, solve_abelian
 from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.estimate import Estimate
-from hymkit.numerics.fibres import Fibres, Frame
+from hymkit.numerics.fibres import Fibres, Frame, sharpest
 from hymkit.numerics.geometry import Block, Pool, as_points
 from hymkit.numerics.jets import Jet
 from hymkit.numerics.ladder import Solution, climb
@@ -118,11 +115,6 @@ class BundleMetric:
         return root_mean_square(excess / np.sqrt(excess.shape[1]), points)
 
 
-def _sharpest(summands: list[Fibres]) -> Callable[[Array], Array] | None:
-    known = [fibres.sharpness for fibres in summands if fibres.sharpness]
-    return (lambda z: reduce(jnp.maximum, [sharpness(z) for sharpness in known])) if known else None
-
-
 def _from_kahler(fibres: Fibres, lines: LineMetrics, settings: Settings) -> SummandMetric:
     """On TX the HYM metric is the Ricci-flat one, and Lambda F is the trace-free Ricci tensor.
 
@@ -160,9 +152,10 @@ def _from_kahler(fibres: Fibres, lines: LineMetrics, settings: Settings) -> Summ
     return SummandMetric(fibres, Solution(tuple(trials), trials[-1].error), lines, from_kahler=True)
 
 
-def _solve_summand(
-    fibres: Fibres, lines: LineMetrics, settings: Settings, start: SummandMetric | None
+def solve_summand(
+    fibres: Fibres, lines: LineMetrics, settings: Settings, start: SummandMetric | None = None
 ) -> SummandMetric:
+    """The non-Abelian stage of one summand. `ansatz="algebraic"` fits it on TX too."""
     problem = non_abelian_problem(lines.metric, fibres, settings.symmetry)
     if fibres.bundle.rank == 1:
         lowest: Level = next(problem.levels())
@@ -180,7 +173,7 @@ def solve_hym(
 ) -> BundleMetric:
     budget = Budget(settings.seconds)
     needed = needed_classes([fibres.bundle.c1 / fibres.bundle.rank for fibres in summands], metric.kahler)
-    stream = metric.geometry.stream(settings.seed, "HYM error", _sharpest(summands))
+    stream = metric.geometry.stream(settings.seed, "HYM error", sharpest(summands))
     unseen = Pool(stream, metric.unitary).take(_FINAL_POINTS)
     waiting = sum(fibres.bundle.rank > 1 for fibres in summands)
     tol = 0.95 * settings.tol * (0.7 if needed and waiting else 1)
@@ -189,6 +182,6 @@ def solve_hym(
     solved = []
     for number, fibres in enumerate(summands):
         share = replace(settings, tol=tol, seconds=(budget.left - 1) / max(waiting, 1))
-        solved.append(_solve_summand(fibres, lines, share, start.summands[number] if start else None))
+        solved.append(solve_summand(fibres, lines, share, start.summands[number] if start else None))
         waiting -= fibres.bundle.rank > 1
     return BundleMetric(metric, tuple(solved), settings.seed, unseen)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import combinations
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from hymkit.numerics import small
@@ -108,3 +110,16 @@ class Jet(NamedTuple):
 
 def _over_mu(terms: Array) -> Array:
     return terms.sum(1, keepdims=True)
+
+
+def polarised(along: Callable[[np.ndarray], np.ndarray], tangents: np.ndarray) -> np.ndarray:
+    """F(u_mu, conj u_nu), (N, m, m, k, k), from the F(u, conj u) that jets give along one u (N, 1, ...)."""
+    lengths = np.linalg.norm(tangents, axis=2)
+    units, count = tangents / (lengths[..., None] + 1e-300), tangents.shape[1]
+    diagonal = np.stack([along(units[:, mu, None]) for mu in range(count)], 1)
+    result = diagonal[:, :, None] * np.eye(count)[:, :, None, None]
+    for mu, nu in combinations(range(count), 2):
+        both = diagonal[:, mu] + diagonal[:, nu]
+        real, imaginary = (along(units[:, mu, None] + w * units[:, nu, None]) - both for w in (1, 1j))
+        result[:, mu, nu], result[:, nu, mu] = (real + 1j * imaginary) / 2, (real - 1j * imaginary) / 2
+    return result * (lengths[:, :, None] * lengths[:, None])[..., None, None]

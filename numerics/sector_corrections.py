@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -34,9 +35,27 @@ def sector_pairs(sections: Sections, symmetry: Symmetry, charges: np.ndarray) ->
     return found
 
 
+def padded_pairs(sections: Sections, pairs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs (sectors, rank B, longest, 2) and which are used, so that all sectors share one compilation."""
+    summands, width = sections.layout
+    groups = [[found[found[:, 0] // width == a] for a in range(summands)] for found in pairs]
+    longest = max(1, *(len(group) for sector in groups for group in sector))
+    padded = np.zeros((len(pairs), summands, longest, 2), np.int32)
+    used = np.zeros(padded.shape[:3], bool)
+    for sector, a in np.ndindex(len(pairs), summands):
+        count = len(groups[sector][a])
+        padded[sector, a, :count], used[sector, a, :count] = groups[sector][a], True
+    return padded, used
+
+
+def points_last(sections: Sections, z: Array, tangents: Array) -> tuple[Array, ...]:
+    """The jets of conj m and of t as (1 + m, monomials, N): gathers are fast in this order."""
+    return tuple(a.reshape(*a.shape[:2], -1).transpose(1, 2, 0) for a in sections.jets(z, tangents))
+
+
 @jax.jit
 def product_design(left: Array, right: Array, pairs: Array, used: Array, responses: Jet) -> Array:
-    """-dbar^dagger dbar of each product, (N, rank, rank B * width)."""
+    """What the `responses` make of each product, say -dbar^dagger dbar: (N, outputs, rank B * longest)."""
     m, t = left[:, pairs[..., 0], None], right[:, pairs[..., 1], None]
     value, d, dbar, laplacian = responses.each(lambda part: part.transpose(1, 2, 3, 0)[:, :, None])
     columns = m[0] * t[0] * value[0]
@@ -55,28 +74,24 @@ def _image(design: Array, coefficients: Array) -> Array:
     return design @ coefficients.reshape(design.shape[-1], -1)
 
 
+def least_damped(system: NormalEquations) -> np.ndarray:
+    """Its solution. Products are dependent on X, so some damping is always needed."""
+    damping = 1e-10
+    while not np.isfinite(solution := system.solve(damping)).all() and damping < 1:
+        damping *= 1000
+    return solution
+
+
 class SectorCorrections:
     """Corrections for the classes `members[sector]`, from the products `pairs[sector]`."""
 
     def __init__(self, sections: Sections, pairs: list[np.ndarray], members: list[np.ndarray]) -> None:
         self.sections, self._members = sections, members
-        summands, width = sections.layout
-        groups = [[found[found[:, 0] // width == a] for a in range(summands)] for found in pairs]
-        longest = max(1, *(len(group) for sector in groups for group in sector))
-        # Padded to one shape, so that all sectors share one compilation.
-        self._pairs = np.zeros((len(pairs), summands, longest, 2), np.int32)
-        self._used = np.zeros(self._pairs.shape[:3], bool)
-        for sector, a in np.ndindex(len(pairs), summands):
-            count = len(groups[sector][a])
-            self._pairs[sector, a, :count], self._used[sector, a, :count] = groups[sector][a], True
+        self._pairs, self._used = padded_pairs(sections, pairs)
         most = max(map(len, members))
         self._slots = np.concatenate([n * most + np.arange(len(found)) for n, found in enumerate(members)])
         self._coefficients = jnp.zeros((*self._used.shape, most), complex)
-        self._tables, self._compiled_dbar = shared_jit(self._points_last), shared_jit(self._dbar)
-
-    def _points_last(self, z: Array, tangents: Array) -> tuple[Array, ...]:
-        """(1 + m, monomials, N): gathers are fast in this order."""
-        return tuple(a.reshape(*a.shape[:2], -1).transpose(1, 2, 0) for a in self.sections.jets(z, tangents))
+        self._tables, self._compiled_dbar = shared_jit(partial(points_last, sections)), shared_jit(self._dbar)
 
     def _designs(self, block: Block) -> Callable[[int], Array]:
         tables, responses = self._tables(block.z, block.tangents), self.sections.responses(block)[1]
@@ -106,10 +121,7 @@ class SectorCorrections:
                     -targets.swapaxes(1, 2).reshape(len(rows), -1),
                 )
                 budget.report()
-            damping = 1e-10
-            while not np.isfinite(solution := system.solve(damping)).all() and damping < 1:
-                damping *= 1000
-            coefficients[sector].reshape(len(used), -1)[kept, : len(classes)] = solution
+            coefficients[sector].reshape(len(used), -1)[kept, : len(classes)] = least_damped(system)
         self._coefficients = jnp.asarray(coefficients)
 
     def divergences(self, block: Block) -> np.ndarray:
@@ -120,7 +132,7 @@ class SectorCorrections:
 
     def _dbar(self, pairs: Array, coefficients: Array, raising: Jet, z: Array, tangents: Array) -> Array:
         def of_slice(raising: Jet, z: Array, tangents: Array) -> Array:
-            left, right = jax.lax.optimization_barrier(self._points_last(z, tangents))
+            left, right = jax.lax.optimization_barrier(points_last(self.sections, z, tangents))
 
             def of_sector(arrays: tuple[Array, Array]) -> Array:
                 pair, coefficient = arrays

@@ -24,7 +24,7 @@ from hymkit.numerics.normal_equations import NormalEquations, most_unknowns
 from hymkit.numerics.products import ProductMap
 from hymkit.numerics.reference_forms import ReferenceForms
 from hymkit.numerics.ricci_flat import usable_symmetry
-from hymkit.numerics.sector_corrections import SectorCorrections, product_design, sector_pairs
+from hymkit.numerics.sector_corrections import SectorCorrections, least_damped, product_design, sector_pairs
 
 MOST_PRODUCTS = 3e5  # Of all solved classes together. Evaluating their forms takes time in proportion.
 
@@ -153,9 +153,7 @@ class TiedCorrections(SectorCorrections):
                 both = np.vstack([both.real, both.imag])
                 system.add(np.ascontiguousarray(both[:, :-1]), both[:, -1:])
                 budget.report()
-            damping = 1e-10
-            while not np.isfinite(solution := system.solve(damping)).all() and damping < 1:
-                damping *= 1000
+            solution = least_damped(system)
             for number, expansion in orbit.items():
                 sector, column = places[number]
                 coefficients[sector, ..., column][self._used[sector]] = expansion @ solution[:, 0]
