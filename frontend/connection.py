@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from hymkit.algebra.bundle import Bundle
 from hymkit.algebra.stability import Stability
-from hymkit.arguments import Locations, read_array, require_small
+from hymkit.arguments import Locations, read_array, read_settings, require_small, warn_of_miss
 from hymkit.metric import Metric, history_of
 from hymkit.numerics.device import double_precision
 from hymkit.numerics.geometry import Block
@@ -21,6 +21,7 @@ from hymkit.numerics.jets import polarised
 from hymkit.numerics.small import dagger, matmul, right_inverse, whiten
 from hymkit.numerics.stability import Finding
 from hymkit.result import Result
+from hymkit.spectrum import Spectrum
 
 
 class _Local(NamedTuple):
@@ -170,6 +171,16 @@ class HymMetric(Result):
             )
             result[..., chosen] = (plain + c[:, None] @ local.connection) @ local.vectors
         return result * at.fibre_scale(self._degrees)[:, None]
+
+    @double_precision()
+    def spectrum(
+        self, count: int = 20, *, tol: float = 5e-3, seconds: float = 60, seed: int = 0, symmetry: bool = True
+    ) -> Spectrum:
+        """The lowest eigenpairs of dbar^dagger dbar on sections; `tol` bounds their relative errors."""
+        settings = read_settings(tol, seconds, seed, symmetry, "auto")
+        spectrum = Spectrum(self._fitted.summands, self._positions, count, settings)
+        warn_of_miss("The spectrum", spectrum.error, tol)
+        return spectrum
 
     def __repr__(self) -> str:
         return f"HymMetric(error={self.error}, converged={self.converged}, {self.stability.verdict})"
