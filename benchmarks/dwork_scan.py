@@ -51,9 +51,9 @@ def main(folder):
 
     figure = table.plot("|Y[0,0,0]|")
     line = np.concatenate([np.linspace(0, 0.95, 40), np.linspace(1.05, 2, 40)])
-    for part, label in zip(np.split(line, 2), ("exact", None), strict=True):
-        figure.axes[0].plot(part, list(map(exact_size, part)), color="gray", lw=1, zorder=0, label=label)
-    figure.axes[0].legend()
+    for part in np.split(line, 2):
+        figure.axes[0].plot(part, list(map(exact_size, part)), color="gray", lw=1, zorder=0)
+    figure.axes[0].set_title("The line is exact, from the periods", fontsize="medium")
     figure.savefig(folder / "exact.png", dpi=150)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -40,12 +42,19 @@ def connected(client: Any) -> Iterator[Any]:
         yield opened
 
 
+def dask_setup(worker: object) -> None:
+    """Dask calls this in each local worker. Ctrl-C reaches them all, but is for the command to handle."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
 def local_cluster(workers: int) -> Any:
     """Worker processes on this machine, which listen on the loopback address alone."""
     return _distributed().LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
         host="127.0.0.1",
+        preload=[__name__],
+        silence_logs=logging.ERROR,
         dashboard_address=None,
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
     )

@@ -28,7 +28,8 @@ _CODES = ((InputError, 2), (StorageError, 5), (HymkitError, 4))
 def _info(model: ModelFile, arguments: argparse.Namespace) -> int:
     source, kahler = model.source, model.options.get("kahler")
     print(model.title)
-    given = [(name, str(value)) for name, value in model.moduli.items() if not value.is_Symbol]
+    unset = "no value under [moduli], so what follows holds at a generic one"
+    given = [(name, unset if value.free_symbols else str(value)) for name, value in model.moduli.items()]
     for rows in given, facts(source, kahler, arguments.singlets):
         for label, text in rows:
             print(f"  {label:<30}{text}", flush=True)

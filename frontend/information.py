@@ -74,7 +74,7 @@ def facts(
     """(label, text), each computed when it is asked for. What algebra cannot tell says why."""
     manifold = source.manifold if isinstance(source, Bundle) else source
     questions = [*_of_manifold(manifold)]
-    questions.append(("Kähler class", lambda: [float(t) for t in manifold.kahler_class(kahler)]))
+    questions.append(("Kähler class, in the H_i", lambda: [float(t) for t in manifold.kahler_class(kahler)]))
     if isinstance(source, Bundle):
         questions += _of_bundle(source, kahler, singlets)
     for label, ask in questions:

@@ -19,6 +19,7 @@ from hymkit.algebra.oxford import read_cicy_list
 from hymkit.algebra.parsing import parse_polynomial, symbol_named
 from hymkit.algebra.validation import as_integer
 from hymkit.archive import Location
+from hymkit.legs import named_vertex
 from hymkit.numerics.ansatze import read_ansatz
 from hymkit.runs import last_stage, run
 from hymkit.scan_points import Point, evenly_spaced, grid, random_points, require_few
@@ -36,7 +37,7 @@ _TABLES: dict[str, Kinds] = {
     },
     "bundle": {**dict.fromkeys(("A", "B", "C", "g", "f"), (list,)), "seed": (int,), "tangent": (bool,)},
     "run": {
-        **{"kahler": (list,), "classes": (list,), "stage": (str,), "tol": (int, float)},
+        **{"kahler": (list,), "classes": (list,), "bundles": (list,), "stage": (str,), "tol": (int, float)},
         **{"seconds": (int, float), "seed": (int,), "symmetry": (bool,), "ansatz": (str, dict)},
     },
     "scan": {"grid": (dict,), "random": (dict,), "samples": (int,), "seed": (int,)},
@@ -125,8 +126,13 @@ class Job:
             ]
             with file.at(("run", "kahler")):
                 manifold.kahler_class([1 if t.free_symbols else t for t in kahler])
+        if "bundles" in options:
+            if "classes" in options:
+                file.refuse(("run", "bundles"), "Expected classes or bundles, found both.")
+            with file.at(("run", "bundles")):
+                named_vertex(self.source, options["bundles"])
         with file.at(("run", "stage")):
-            stage = last_stage(self.source, options.get("stage"))
+            stage = last_stage(self.source, options.get("stage"), options.get("bundles"))
         if "classes" in options:
             if stage in ("metric", "hym"):
                 file.refuse(

@@ -114,6 +114,8 @@ class Scan(Sequence[Row]):
         for name, panels in zip(names, figure.subplots(*shape, squeeze=False), strict=False):
             for view, panel in zip(views, panels, strict=True):
                 self._draw(panel, name, {label: axes[label] for label in view})
+        if names and any(row.status != "ok" for row in self):
+            figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
         return figure
 
     def _draw(self, panel: Any, name: str, view: dict[str, np.ndarray]) -> None:
@@ -133,11 +135,8 @@ class Scan(Sequence[Row]):
             elif status in ("ok", "missed"):
                 panel.errorbar(x[at], column.value[at], column.error[at], fmt="o", ms=3, capsize=2, **style)
             else:
-                panel.plot(
-                    x[at], np.full(at.sum(), 0.04), "x", transform=panel.get_xaxis_transform(), **style
-                )
-        if (statuses != "ok").any():
-            panel.legend()
+                on_axis = {"transform": panel.get_xaxis_transform(), "clip_on": False}
+                panel.plot(x[at], np.zeros(at.sum()), "x", **on_axis, **style)
 
     def to_html(self) -> str:
         """One self-contained page."""

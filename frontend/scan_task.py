@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from itertools import combinations
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -20,7 +20,7 @@ from hymkit.saved_algebra import read_source
 from hymkit.scan_points import Point
 from hymkit.scan_table import Row
 
-MOST_CLASSES = 8  # beyond which a row does not list single couplings
+MOST_COUPLINGS = 8**3  # beyond which a row does not list single couplings
 
 # The first that fits. What has the status "failed" is no property of the point, and is tried again.
 _STATUSES = (
@@ -73,11 +73,13 @@ def _measured(result: Any) -> dict[str, Estimate]:
     stages, values = result.lineage, {}
     if couplings := stages.get("couplings"):
         sizes = abs(couplings.normalised)
-        if len(couplings.classes) > 1:
+        if sizes.value.size != 1:
             values["sum |Y|^2"] = couplings.derived(lambda tensor: np.sum(abs(tensor) ** 2))
-        if len(couplings.classes) <= MOST_CLASSES:
-            for triple in combinations_with_replacement(range(len(couplings.classes)), 3):
-                values[f"|Y[{','.join(map(str, triple))}]|"] = sizes[triple]
+        if sizes.value.size <= MOST_COUPLINGS:
+            same = [(m, n) for m, n in combinations(range(3), 2) if couplings.legs[m] is couplings.legs[n]]
+            for triple in np.ndindex(sizes.shape):
+                if all(triple[m] <= triple[n] for m, n in same):
+                    values[f"|Y[{','.join(map(str, triple))}]|"] = sizes[triple]
     if "forms" in stages:
         values["form error"] = Estimate(stages["forms"].error, 0)
     if "hym" in stages:

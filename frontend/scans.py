@@ -109,6 +109,7 @@ def scan(
     stage: str | None = None,
     kahler: Any = None,
     classes: Any = None,
+    bundles: Any = None,
     tol: float | None = None,
     seconds: float | None = None,
     seed: int = 0,
@@ -136,13 +137,15 @@ def scan(
         raise InputError(f"Expected a backend among {BACKENDS}, found {backend!r}.")
     if not isinstance(family, CalabiYau | Bundle):
         raise InputError(f"Expected a manifold or a bundle that is not compiled, found {family!r:.80}.")
-    manifold, stage = family.manifold if isinstance(family, Bundle) else family, last_stage(family, stage)
+    manifold = family.manifold if isinstance(family, Bundle) else family
+    stage = last_stage(family, stage, bundles)
     settings = settings_for(stage, tol, seconds, seed, symmetry, ansatz)
     request = {"tol": settings.tol, "seconds": settings.seconds}
-    options = {"kahler": kahler, "classes": classes, "seed": seed, "symmetry": symmetry, "ansatz": ansatz}
+    symbolic = {"kahler": kahler, "classes": classes, "bundles": bundles}
+    options = {**symbolic, "seed": seed, "symmetry": symmetry, "ansatz": ansatz}
     job = identity(family, **options) | {"scan": stage}
     manifold.kahler_class([1] * len(job["kahler"]))
-    symbols = {*family.parameters, *symbols_in([kahler, classes])} - set(manifold.ambient.coordinates)
+    symbols = {*family.parameters, *symbols_in(symbolic.values())} - set(manifold.ambient.coordinates)
     listed = exact_points(points, {x.name for x in symbols})
     task = Task(source_document(family), backend, {"stage": stage, **options, **request})
 

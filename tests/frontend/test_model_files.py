@@ -49,6 +49,7 @@ MISTAKES = [
     ("tol = 1e-2", 'stage = "all"', "line 18, run.stage: Expected a stage"),
     ("tol = 1e-2", 'ansatz = "best"', "line 18, run.ansatz: "),
     ("tol = 1e-2", 'classes = ["x1^2"]', "line 18, run.classes: Expected no classes for the stage 'hym'"),
+    ("tol = 1e-2", 'bundles = ["V", "V", "W"]', "line 18, run.bundles: Expected three names among"),
     ("0.1", "1/10", "line 2, column 8.* in straight quotes"),
     ("psi =", "psi\u00a0=", "line 2, column 4.* NO-BREAK SPACE"),
     ("psi =", "ψ =", "line 2, column 1.* only within quotes"),
@@ -133,6 +134,14 @@ def test_a_manifold_by_its_configuration_or_its_number_in_the_list(written):
     entry = "Num: 7\nNumPs: 2\nNumPol: 1\nEta: -168\nH11: 2\nH21: 86\nC2: {24, 44}\nRedun: {0}\n{2}\n{4}"
     path.with_name("list.txt").write_text(entry)
     assert hk.read_model(written('[manifold]\ncicy_list = "list.txt"\nnumber = 7\nseed = 3')).source == X
+
+
+def test_a_gcicy_by_its_configuration_or_by_quotients(written):
+    X = hk.CalabiYau.generic([[1, 3, -1], [2, 1, 2]])
+    assert hk.read_model(written(f"[manifold]\nconfiguration = {X.configuration}")).source == X
+    equations = [str(X.equations[0]), list(map(str, X.equations[1]))]
+    Y = hk.read_model(written(f"[manifold]\nambient = [1, 2]\nequations = {equations}")).source
+    assert Y.generalised and Y.equations == X.equations
 
 
 def test_a_grid_is_crossed_with_a_sample(written):
