@@ -22,7 +22,7 @@ from hymkit.numerics.geometry import Block
 from hymkit.numerics.preconditioner import Matrices
 from hymkit.numerics.small import dagger, squared
 from hymkit.numerics.stochastic import Objective
-from hymkit.numerics.stochastic import _Gradients as Gradients
+from hymkit.numerics.stochastic import Gradients
 
 _KEEP = 0.98  # Of the running moments, at each step.
 _FLOOR = 1e-4
@@ -79,7 +79,7 @@ def _moved(
 def _scaled(
     variances: list[Array], turned: list[Array], loss: Array, curvature: Array
 ) -> tuple[list[Array], Array, Array]:
-    """The preconditioned gradients, Polyak's factor for them, and the running curvature that it comes from."""
+    """The preconditioned gradients, Polyak's factor for them, and the running curvature behind it."""
     mean = sum(v.sum() for v in variances) / sum(v.size for v in variances)
     scaled = [g / jnp.sqrt(v / mean + _FLOOR) for g, v in zip(turned, variances, strict=True)]
     ratio = sum(jnp.vdot(g, u).real for g, u in zip(turned, scaled, strict=True))
@@ -97,7 +97,7 @@ class Descent:
         self._steps_per_pass = max(unknowns / block_size(), _LEAST_PASS)
 
     def run(self, matrices: Matrices, passes: float, goal: float, budget: Budget) -> Matrices:
-        """Use `passes` residuals for each unknown, or fewer at the deadline or once their size meets `goal`."""
+        """Use `passes` residuals for each unknown, fewer at the deadline or once their size meets `goal`."""
         steps, memory = (
             passes * self._steps_per_pass,
             float(np.clip(_MEMORY / self._steps_per_pass, 0.03, 0.2)),
