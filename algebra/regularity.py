@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import sympy
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 # A longer fraction may be the rounding of a bad value, such as exp(2 pi i / 5) in the Dwork family.
 MAX_DENOMINATOR = 10**4
 _MAX_ROW_KINDS = 12
-_SLACKS = (1, 2, 3, 5)
+_SLACKS, _GENERALISED_WORK = (1, 2, 3, 5), 80_000_000
 
 
 @dataclass(frozen=True)
@@ -54,12 +55,12 @@ def check_smooth(manifold: CalabiYau) -> Evidence:
     if manifold.is_generic and not core:
         return Evidence(True, bertini)
     # That theorem says nothing on the base locus that most generalised equations have.
-    slacks = _SLACKS if core else ()
+    test = partial(is_onto, max_work=_GENERALISED_WORK, slacks=_SLACKS) if core else is_onto
     if manifold.is_generic and core != everything:
-        answer = is_onto(normal_map(manifold, core), slacks=slacks)
+        answer = test(normal_map(manifold, core))
         if answer.onto:
             return Evidence(True, f"{answer.method} for the equations {core}, and {bertini}")
-    answer = is_onto(normal_map(manifold, everything), slacks=slacks)
+    answer = test(normal_map(manifold, everything))
     if answer.onto is False and core and not manifold.is_generic:
         ordinary = [a for a in everything if a not in manifold.generalised]
         if not is_onto(normal_map(manifold, ordinary)).onto:
