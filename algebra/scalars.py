@@ -14,6 +14,7 @@ from fractions import Fraction
 import numpy as np
 import sympy
 from sympy.polys.constructor import construct_domain
+from sympy.polys.matrices import DomainMatrix
 
 from hymkit.algebra import linear
 from hymkit.algebra.coefficients import PrimeField, to_complex
@@ -203,8 +204,24 @@ class Exact(Scalars):
 
     def solve(self, matrix: SparseMap, right: SparseMap) -> SparseMap:
         self.check_blocks(matrix)
+        if self.domain.is_AlgebraicField:
+            return self._solved_in_field(matrix, right)
         found = SparseMap.from_dense(_solved(matrix, right, self.to_sympy, "exact"), self)
         return SparseMap(found.rows, found.columns, self.convert(found.values), self)
+
+    def _solved_in_field(self, matrix: SparseMap, right: SparseMap) -> SparseMap:
+        """Expressions are no way round here: sympy is very slow to find one in a number field again."""
+        width = matrix.shape[1]
+        both = matrix | right.with_columns(right.columns + width)
+        entries = dict(
+            zip(zip(both.rows.tolist(), both.columns.tolist(), strict=True), both.values, strict=True)
+        )
+        reduced, pivots = DomainMatrix.from_dok(entries, both.shape, self.domain).rref(method="GJ")
+        if pivots and pivots[-1] >= width:
+            raise _no_solution()
+        found = {(pivots[i], j - width): x for (i, j), x in reduced.to_dok().items() if j >= width}
+        rows, columns = np.array(list(found), int).reshape(-1, 2).T
+        return SparseMap(rows, columns, np.fromiter(found.values(), object), self)
 
 
 def _distinct_objects(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -233,8 +250,12 @@ def _solved(
     left, wanted = (part.as_matrix(numbers(part.values), height) for part in (matrix, right))
     solution = linear.solve(left, wanted, arithmetic)
     if solution is None:
-        raise UndeterminedError(
-            "Expected a linear system of the diagram chase to have a solution, but it has none. The manifold "
-            "may be singular, or a map may drop rank on it."
-        )
+        raise _no_solution()
     return solution
+
+
+def _no_solution() -> UndeterminedError:
+    return UndeterminedError(
+        "Expected a linear system of the diagram chase to have a solution, but it has none. The manifold "
+        "may be singular, or a map may drop rank on it."
+    )
