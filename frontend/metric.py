@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from copy import copy
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,20 @@ from numpy.typing import ArrayLike
 from hymkit.algebra.errors import ConvergenceError, InputError
 from hymkit.algebra.manifold import CalabiYau
 from hymkit.algebra.validation import as_integer
-from hymkit.arguments import Locations
+from hymkit.arguments import Locations, read_settings, warn_of_miss
+from hymkit.bridge.lowering import lower_bundle
 from hymkit.numerics.device import double_precision
 from hymkit.numerics.estimate import Estimate
 from hymkit.numerics.families import Member
+from hymkit.numerics.fibres import Fibres
 from hymkit.numerics.ladder import Solution
 from hymkit.numerics.measures import Comparison, Measures, compare, measures
 from hymkit.numerics.points import Points
 from hymkit.numerics.ricci_flat import KahlerMetric
+from hymkit.numerics.riemann import integrate_euler_form, relative_error, riemann
 from hymkit.numerics.section_basis import SectionChecks, check_sections
 from hymkit.result import Result
+from hymkit.spectrum import ScalarSpectrum
 
 
 def history_of(solution: Solution) -> tuple[tuple[tuple[int, ...], int, Estimate], ...]:
@@ -60,13 +65,43 @@ class Metric(Result):
         omega = Locations(self._fitted.geometry, z).apply(lambda block: self._fitted.unitary(block).omega)
         return abs(omega) ** -2.0
 
+    @cached_property
+    def _tangent(self) -> Fibres:
+        return Fibres(self._fitted.geometry, lower_bundle(self._source.tangent_bundle))
+
+    @double_precision()
+    def riemann(self, z: ArrayLike, u: ArrayLike) -> np.ndarray:
+        """R(u_a, conj u_b, u_c, conj u_d), (N, m, m, m, m), which is positive on projective space."""
+        at = Locations(self._fitted.geometry, z)
+        return at.apply(partial(riemann, self._fitted, self._tangent), at.tangents(u))
+
+    @double_precision()
+    def integrated_euler_number(self, *, tol: float = 2e-2, seconds: float = 60, seed: int = 0) -> Estimate:
+        """The integral of the top Chern form, as a check of the curvature; `tol` is relative."""
+        number = integrate_euler_form(
+            self._fitted, self._tangent, read_settings(tol, seconds, seed, True, "auto")
+        )
+        warn_of_miss("The Euler number", relative_error(number), tol)
+        return number
+
+    @double_precision()
+    def spectrum(
+        self, count: int = 20, *, tol: float = 5e-3, seconds: float = 60, seed: int = 0, symmetry: bool = True
+    ) -> ScalarSpectrum:
+        """The lowest eigenpairs of d^dagger d on functions; `tol` bounds their relative errors."""
+        spectrum = ScalarSpectrum(
+            self._fitted, self._source, count, read_settings(tol, seconds, seed, symmetry, "auto")
+        )
+        warn_of_miss("The spectrum", spectrum.error, tol)
+        return spectrum
+
     def _log_eta(self, points: Any) -> np.ndarray:
         if not isinstance(points, Points) or points.cluster[0] == points.cluster[-1]:
             raise InputError(f"Expected points of several slices, from model.sample(), found {points!r:.80}.")
         eta = self.eta(points.z)
         if not np.isfinite(eta).all():
             raise ConvergenceError(
-                f"Expected a positive metric, but it is not at {np.sum(~np.isfinite(eta))} of {len(eta)} points. "
+                f"Expected a positive metric, but it is not at {np.sum(~np.isfinite(eta))} of the points. "
                 "Fit it more finely, or use ansatz='tensor-network', which is positive everywhere."
             )
         return np.log(eta)
