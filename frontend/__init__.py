@@ -6,6 +6,7 @@ Define a `CalabiYau` and a `Monad` in sympy and call `.compile()`. No numerical 
 from hymkit import examples
 from hymkit.algebra.ambient import Ambient
 from hymkit.algebra.bundle import Bundle
+from hymkit.algebra.equivariant import EquivariantBundle
 from hymkit.algebra.errors import (
     BackendError,
     ConvergenceError,
@@ -23,6 +24,7 @@ from hymkit.algebra.manifold import CalabiYau
 from hymkit.algebra.monad import Monad
 from hymkit.algebra.oxford import read_cicy_list
 from hymkit.algebra.parsing import parse_polynomial
+from hymkit.algebra.quotient import Quotient
 from hymkit.archive import FolderError, FormatError, StorageError
 from hymkit.interchange import (
     kahler_from_kmoduli,
@@ -31,6 +33,7 @@ from hymkit.interchange import (
     read_points,
     write_cymetric_points,
 )
+from hymkit.masses import mass_matrix
 from hymkit.model_file import read_model
 from hymkit.numerics.ansatze import Adam, Algebraic, Balanced, Network, TensorNetwork
 from hymkit.numerics.estimate import Estimate
@@ -49,6 +52,7 @@ __all__ = [
     "CalabiYau",
     "ConvergenceError",
     "ConvergenceWarning",
+    "EquivariantBundle",
     "Estimate",
     "FolderError",
     "FormatError",
@@ -57,6 +61,7 @@ __all__ = [
     "Monad",
     "Network",
     "NotABundleError",
+    "Quotient",
     "SingularError",
     "SizeError",
     "StorageError",
@@ -71,6 +76,7 @@ __all__ = [
     "load",
     "manifold_from_arrays",
     "manifold_to_arrays",
+    "mass_matrix",
     "parse_polynomial",
     "random_points",
     "read_cicy_list",
