@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
@@ -21,6 +22,17 @@ from hymkit.result_tables import bundle_name, definitions, histories, matter_spe
 from hymkit.saved_fits import settings_document
 
 
+@dataclass(frozen=True)
+class _Sparse:
+    """An array by its non-zero entries, since symmetry makes most couplings vanish."""
+
+    array: np.ndarray
+
+    @property
+    def entries(self) -> tuple[list[Any], list[Any]]:
+        return np.argwhere(self.array).tolist(), self.array[self.array != 0].tolist()
+
+
 def _of_forms(forms: HarmonicForms) -> dict[str, Any]:
     return {"bundle": bundle_name(forms), "classes": [str(name) for name in forms.classes]}
 
@@ -31,8 +43,11 @@ def _of_couplings(couplings: Couplings) -> dict[str, Any]:
         _of_forms(forms) | {"matter_metric": metric, "matter_spectrum": spectra[forms]}
         for forms, metric in zip(couplings.legs, couplings.matter_metrics, strict=True)
     ]
-    names = ("physical", "error_budget", "holomorphic", "normalised")
-    return {"legs": legs} | {name: getattr(couplings, name) for name in names}
+    tensors = {
+        name: {"value": _Sparse(tensor.value), "error": _Sparse(tensor.error)}
+        for name, tensor in (("holomorphic", couplings.holomorphic), ("normalised", couplings.normalised))
+    }
+    return {"legs": legs, "physical": couplings.physical, "error_budget": couplings.error_budget, **tensors}
 
 
 def _contents(result: Result) -> dict[str, Any]:
@@ -74,6 +89,10 @@ def _plain(value: Any) -> Any:
 
 
 def _json(value: Any) -> Any:
+    if isinstance(value, _Sparse):
+        value = dict(
+            zip(("shape", "indices", "values"), (list(value.array.shape), *value.entries), strict=True)
+        )
     if isinstance(value, dict):
         return {key: _json(part) for key, part in value.items()}
     if isinstance(value, list | complex):
@@ -116,6 +135,11 @@ def as_mathematica(result: Result) -> str:
             )
         if isinstance(value, list):
             return "{" + ", ".join(map(code, value)) + "}"
+        if isinstance(value, _Sparse):
+            rules = (
+                f"{code([k + 1 for k in at])} -> {code(x)}" for at, x in zip(*value.entries, strict=True)
+            )
+            return f"SparseArray[{{{', '.join(rules)}}}, {code(list(value.array.shape))}]"
         if isinstance(value, sympy.Basic):
             # Mathematica numbers the roots of a polynomial in another order.
             roots = value.atoms(

@@ -84,7 +84,7 @@ def heat_maps(couplings: Couplings, figure: FigureBase) -> None:
     chosen, panels = np.arange(len(sizes)), []
     if len(sizes) > _MOST_SLICES:
         chosen = np.sort(np.argsort(-(sizes**2).sum((1, 2)), kind="stable")[: _MOST_SLICES - 2])
-        panels.append((sizes.max(2), r"$\max_c\,|Y_{abc}|$", "a", "b"))
+        panels.append((sizes.max(2), "Largest $|Y_{abc}|$ over c", "a", "b"))
     panels += [(sizes[a], f"$|Y_{{abc}}|$ at a = {a}", "b", "c") for a in chosen]
     row, norm = figure.subplots(1, len(panels), squeeze=False)[0], Normalize(0, sizes.max() or 1)
     images = [

@@ -31,11 +31,10 @@ body { font: 15px/1.45 system-ui, sans-serif; color: #1c1917; background: white;
 h1, p { overflow-wrap: anywhere }
 h2 { border-bottom: 1px solid #d6d3d1; margin-top: 1.8em }
 img { max-width: 100% }
-.table { margin: 1.2em 0 }
-.rows { max-height: 36em; overflow: auto }
+p { margin: 1.3em 0 0.4em }
+.rows { max-height: 40em; overflow: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-caption { text-align: left; font-weight: bold; white-space: nowrap; padding: 0.3em 0 }
-th, td { padding: 0.2em 0.7em; text-align: right; vertical-align: top }
+th, td { padding: 0.2em 0.7em; vertical-align: top }
 th { background: #e7e5e4; position: sticky; top: 0 }
 tr:nth-child(even) { background: #fafaf9 }
 @media print { .rows { max-height: none } }

@@ -11,6 +11,7 @@ from hymkit.algebra.manifold import CalabiYau
 from hymkit.algebra.validation import as_list, is_sequence
 from hymkit.algebra.vertices import Vertex
 from hymkit.archive import Document, Location, read_bytes
+from hymkit.legs import named_vertex
 from hymkit.result import STAGES, Result
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ _CHECKPOINT, _FINISHED = "checkpoint.hk", "finished.json"
 _EXPORTS = ("results.json", "results.csv", "results.tex", "results.m")
 
 
-def last_stage(source: CalabiYau | Bundle, stage: str | None = None, legs: Any = None) -> str:
+def last_stage(source: CalabiYau | Bundle, stage: str | None = None, bundles: Any = None) -> str:
     """`stage`, checked. By default the couplings if the job has any, else the HYM or Ricci-flat metric."""
     if stage is not None and stage not in STAGES:
         raise InputError(f"Expected a stage among {STAGES}, found {stage!r}.")
@@ -40,17 +41,17 @@ def last_stage(source: CalabiYau | Bundle, stage: str | None = None, legs: Any =
     try:
         Vertex.cubic(source)
     except HymkitError:
-        return stage or ("hym" if legs is None else "couplings")
+        return stage or ("hym" if bundles is None else "couplings")
     return stage or "couplings"
 
 
-def _legs(classes: Any, legs: Any) -> list[Any]:
-    """One set of classes or three. Each is a list of classes, a bundle, or None for all those of V."""
-    if classes is not None and legs is not None:
-        raise InputError("Expected classes= for one set of classes, or legs= for three, found both.")
-    if legs is not None and (not is_sequence(legs) or len(legs) != 3):
-        raise InputError(f"Expected three bundles or lists of classes for legs=, found {legs!r:.80}.")
-    return [classes] if legs is None else list(legs)
+def _legs(classes: Any, bundles: Any) -> list[Any]:
+    """One set of classes or three: lists of classes, bundles, their names, or None for all those of V."""
+    if classes is not None and bundles is not None:
+        raise InputError("Expected classes= for one set of classes, or bundles= for three, found both.")
+    if bundles is not None and (not is_sequence(bundles) or len(bundles) != 3):
+        raise InputError(f"Expected three names, bundles or lists of classes, found bundles={bundles!r:.80}.")
+    return [classes] if bundles is None else list(bundles)
 
 
 def settings_for(stage: str, tol: Any, seconds: Any, seed: Any, symmetry: Any, ansatz: Any) -> Settings:
@@ -68,7 +69,7 @@ def identity(
     seed: int = 0,
     symmetry: bool = True,
     ansatz: Any = "auto",
-    legs: Any = None,
+    bundles: Any = None,
 ) -> Document:
     """JSON that tells one job from another, whatever its stage, tolerance and time. Symbols may be free."""
     from hymkit.saved_algebra import bundle_document, class_document, describe, number, without_evidence
@@ -77,14 +78,16 @@ def identity(
     def named(leg: Any) -> Any:
         if isinstance(leg, Bundle):
             return bundle_document(leg)
-        return None if leg is None else [class_document(name) for name in as_list(leg, "the classes")]
+        if leg is None or (bundles is not None and isinstance(leg, str)):
+            return leg
+        return [class_document(name) for name in as_list(leg, "the classes")]
 
     manifold = source.manifold if isinstance(source, Bundle) else source
     kahler = manifold.kahler_class() if kahler is None else kahler if is_sequence(kahler) else [kahler]
     options = settings_document(settings_for("metric", None, None, seed, symmetry, ansatz))
     return describe(source) | {
         "kahler": [number(t) for t in kahler],
-        "classes": without_evidence([named(leg) for leg in _legs(classes, legs)]),
+        "classes": without_evidence([named(leg) for leg in _legs(classes, bundles)]),
         **{name: options[name] for name in ("seed", "symmetry", "ansatz")},
     }
 
@@ -95,7 +98,7 @@ def solve(
     stage: str | None = None,
     kahler: Any = None,
     classes: Any = None,
-    legs: Any = None,
+    bundles: Any = None,
     tol: float | None = None,
     seconds: float | None = None,
     seed: int = 0,
@@ -104,8 +107,9 @@ def solve(
     start: Result | Sequence[Result] | None = None,
     on_stage: Callable[[Result], object] | None = None,
 ) -> Any:
-    """The result of `stage`, whose tolerance is `tol`. `legs` are three bundles or lists of classes.
+    """The result of `stage`, whose tolerance is `tol`.
 
+    `bundles` are the three that couple, each a bundle, a list of its classes, or a name such as "V.dual".
     `start` is a result of any stage, or several, oldest first. What solves this very problem well enough is
     kept, and the rest are first guesses. `on_stage` is called with each result that is newly made.
     """
@@ -113,10 +117,12 @@ def solve(
     from hymkit.chain import run_chain
     from hymkit.numerics.device import double_precision
 
-    stage = last_stage(model.bundle or model.manifold, stage, legs)
+    stage = last_stage(model.bundle or model.manifold, stage, bundles)
     settings = settings_for(stage, tol, seconds, seed, symmetry, ansatz)
+    first, *others = legs = model._at_values(_legs(classes, bundles))
+    if others and any(isinstance(leg, str) for leg in legs):
+        first, *others = (leg.bundle for leg in named_vertex(model.bundle, legs).legs)
     with double_precision():
-        first, *others = model._at_values(_legs(classes, legs))
         result = run_chain(model._stages, kahler, first, settings, start, on_stage, stage, others)
     warn_of_miss(_JOBS[stage][0], float(result.measured), settings.tol)
     return result
@@ -154,7 +160,7 @@ def run(
     stage: str | None = None,
     kahler: Any = None,
     classes: Any = None,
-    legs: Any = None,
+    bundles: Any = None,
     tol: float | None = None,
     seconds: float | None = None,
     seed: int = 0,
@@ -171,11 +177,11 @@ def run(
     from hymkit.run_folder import RunFolder
 
     source = model.bundle or model.manifold
-    stage = last_stage(source, stage, legs)
+    stage = last_stage(source, stage, bundles)
     settings = settings_for(stage, tol, seconds, seed, symmetry, ansatz)
     request = {"stage": stage, "tol": settings.tol, "seconds": settings.seconds}
     job = {"kahler": kahler, "seed": seed, "symmetry": symmetry, "ansatz": ansatz}
-    job |= {"classes": model._at_values(classes), "legs": model._at_values(legs)}
+    job |= {"classes": model._at_values(classes), "bundles": model._at_values(bundles)}
     with RunFolder(folder, identity(source, **job)) as place:
         if place.has(f"{stage}.hk") and place.has(_FINISHED) and place.read_json(_FINISHED) == request:
             result = place.load(f"{stage}.hk", model)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import jax.numpy as jnp
@@ -26,7 +27,7 @@ from hymkit.saved_fits import fields, locate, monomials_document
 
 def selection_document(selection: Selection) -> Document:
     """`coordinates` are in `basis`, which lists those classes of `h1_basis()` that are needed."""
-    fields(selection, Selection, "classes coordinates construction")
+    fields(selection, Selection, "classes coordinates construction is_block")
     bundle, used = selection.construction.bundle, np.flatnonzero(selection.coordinates.any(axis=0))
     basis = bundle.h1_basis()
 
@@ -38,6 +39,7 @@ def selection_document(selection: Selection) -> Document:
     return {
         "powers": selection.construction.powers,
         "classes": [class_document(name, bundle) for name in selection.classes],
+        "orthogonal": selection.is_block,
         "basis": [named(k) for k in used.tolist()],
         "coordinates": selection.coordinates[:, used],
     }
@@ -51,9 +53,8 @@ def read_selection(stored: Document, base: Bundle) -> Selection:
     if all(k < len(basis) and basis[k]._name() == read_number(entry["monomial"]) for k, entry in old.items()):
         coordinates = np.zeros((len(stored["classes"]), len(basis)), complex)
         coordinates[:, list(old)] = stored["coordinates"]
-        return Selection(
-            tuple(read_class(name, bundle) for name in stored["classes"]), coordinates, construction
-        )
+        classes = tuple(read_class(name, bundle) for name in stored["classes"])
+        return Selection(classes, coordinates, construction, stored["orthogonal"])
     if not all(entry["name"] for entry in old.values()) or any(c.get("bundle") for c in stored["classes"]):
         raise FormatError(
             f"Expected the basis of H^1({construction}) that the forms were saved in, found another, and no "
@@ -67,7 +68,8 @@ def read_selection(stored: Document, base: Bundle) -> Selection:
             return read_class(name, bundle)
         return sum(read_number(x) * new[k] for k, x in name["combination"])
 
-    return Selection.read(base, [moved(name) for name in stored["classes"]], bundle)
+    found = Selection.read(base, [moved(name) for name in stored["classes"]], bundle)
+    return replace(found, is_block=stored["orthogonal"])
 
 
 def _reference_document(reference: ReferenceForms) -> Document:

@@ -67,6 +67,8 @@ def all_from_bytes(data: bytes, model: Model | None = None, name: str = "the dat
         raise InputError(f"Expected what .compile() returns for model=, found {model!r:.80}.")
     document = unpack(data, name)
     with parsing(name):
+        if not document["results"]:
+            raise ValueError("no results")
         return _read(document, Sources.read(document["manifold"], model))
 
 

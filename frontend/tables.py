@@ -38,17 +38,23 @@ class Formula:
         return self.text
 
 
+def _shown(cell: Any) -> Any:
+    """Without an imaginary part that is only rounding."""
+    is_real = isinstance(cell, Estimate) and abs(cell.value.imag) <= 1e-12 * abs(cell.value)
+    return cell.real if is_real else cell
+
+
 def _text(cell: Any) -> str:
     if isinstance(cell, bool | np.bool_):
         return "yes" if cell else "no"
     if isinstance(cell, Number) and not isinstance(cell, Integral):
         return f"{cell:.6g}" if isinstance(cell, float | complex) else str(cell)
-    return "" if cell is None else str(cell)
+    return "" if cell is None else str(_shown(cell))
 
 
 def _latex(cell: Any) -> str:
     if isinstance(cell, Estimate):
-        return cell._repr_latex_() or ""
+        return _shown(cell)._repr_latex_() or ""
     return f"${cell.latex}$" if isinstance(cell, Formula) else latex_text(_text(cell))
 
 
@@ -89,18 +95,29 @@ class Table:
         return Table(self.title, self.columns, self.rows[:count], cut + self.note)
 
     def html(self) -> str:
-        def cell(value: Any) -> str:
-            style = "text-align:left;overflow-wrap:anywhere" if isinstance(value, str | Formula) else ""
-            if isinstance(value, bool | np.bool_) and not value:
-                style = "color:#c2410c;font-weight:bold"
-            return f'<td style="{style}">{escape(_text(value))}</td>'
+        columns = range(len(self.columns))
+        sides = [
+            "left" if any(isinstance(row[k], str | Formula) for row in self.rows) else "right"
+            for k in columns
+        ]
 
-        header = "".join(f"<th>{escape(name)}</th>" for name in self.columns)
-        body = "\n".join(f"<tr>{''.join(map(cell, row))}</tr>" for row in self.rows)
-        note = f"<p><small>{escape(self.note)}</small></p>" * bool(self.note)
+        def cell(tag: str, value: Any, side: str) -> str:
+            text = _text(value)
+            style = f"text-align:{side};" + (
+                "white-space:nowrap" if len(text) < 40 else "overflow-wrap:anywhere"
+            )
+            if isinstance(value, bool | np.bool_) and not value:
+                style += ";color:#c2410c;font-weight:bold"
+            return f'<{tag} style="{style}">{escape(text)}</{tag}>'
+
+        def row(tag: str, values: list[Any]) -> str:
+            return f"<tr>{''.join(cell(tag, *pair) for pair in zip(values, sides, strict=True))}</tr>"
+
+        body = "\n".join(row("td", values) for values in self.rows)
+        note = f"<br><small>{escape(self.note)}</small>" * bool(self.note)
         return (
-            f"<table><caption>{escape(self.title)}</caption><thead><tr>{header}</tr></thead>\n"
-            f"<tbody>{body}</tbody></table>{note}"
+            f'<p><b>{escape(self.title)}</b>{note}</p><div class="rows"><table>\n'
+            f"<thead>{row('th', self.columns)}</thead>\n<tbody>{body}</tbody></table></div>"
         )
 
     def csv(self, **constants: Any) -> str:
