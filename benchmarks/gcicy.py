@@ -42,10 +42,8 @@ def main():
     model = getattr(hk.examples, given.geometry)().compile()
     left = max((given.seconds or seconds) - (time.monotonic() - BEGAN), 0)
     metric = model.ricci_flat(tol=target, seconds=left, seed=given.seed, ansatz=ansatz(shape))
-    verdict = "met" if metric.converged else "MISSED"
-    print(
-        f"{given.geometry} {given.job}: {target} {verdict}, {time.monotonic() - BEGAN:.0f} s, sigma {metric.sigma}"
-    )
+    verdict, spent = "met" if metric.converged else "MISSED", time.monotonic() - BEGAN
+    print(f"{given.geometry} {given.job}: {target} {verdict}, {spent:.0f} s, sigma {metric.sigma}")
     print(*metric.history, sep="\n")
     print(metric.measures(model.sample(32768, seed=given.seed)))
 

@@ -1,4 +1,4 @@
-"""The tensor-network paper's training: Adam in double precision, on a loss that also watches the upper tail."""
+"""The tensor-network paper's training: Adam in double precision, on a loss with a term for the tail."""
 
 from __future__ import annotations
 

@@ -8,8 +8,10 @@ from dataclasses import asdict, dataclass, fields
 from numbers import Real
 from typing import Any, ClassVar
 
-from hymkit.bridge.errors import InputError
+from hymkit.bridge.errors import InputError, SizeError
 from hymkit.numerics.sampling_seeds import is_whole
+
+MOST_SITES = 256  # Each site has arrays of its own, which the compiler has to unroll.
 
 
 def _whole(value: Any, name: str, least: int = 1) -> int:
@@ -141,6 +143,10 @@ class TensorNetwork(Trained):
         for name, least in ("sites", 2), ("bond", 1), ("dictionary", 1):
             if getattr(self, name) is not None:
                 _store(self, **{name: _whole(getattr(self, name), name, least)})
+        if (self.sites or 0) > MOST_SITES:
+            raise SizeError(
+                f"Expected at most {MOST_SITES} sites, found {self.sites}. Raise degree= instead."
+            )
         if not isinstance(self.learned, bool):
             raise InputError(f"Expected True or False for learned=, found {self.learned!r}.")
         _store(self, epsilon=_positive(self.epsilon, "epsilon", 1))

@@ -27,7 +27,7 @@ def unpacked(functions: Array) -> Array:
 
 
 def spectral_features(jets: Array) -> Array:
-    """The d^2 real functions Re + Im of d s_i conj(s_j) / |s|^2, for the jets (N, 1 + m, d) of UnitSections."""
+    """The d^2 real functions Re + Im of d s_i conj(s_j) / |s|^2, from the jets of `UnitSections`."""
     count, orders, d = jets.shape
     tables = jets[:, :, None, :, None] * jets.conj()[:, None, :, None, :]
     metric = jnp.einsum("nmvii->nmv", tables[:, 1:, 1:])

@@ -76,30 +76,38 @@ def _base_degree(manifold: ManifoldData, symmetry: Symmetry, kahler: np.ndarray)
     return min([lowest, *small], key=lambda k: max(*_split([kahler], k[None])[1] / kahler, 0.2))
 
 
-def _given_degree(manifold: ManifoldData, symmetry: Symmetry, given: int | tuple[int, ...]) -> np.ndarray:
+def _fixed_degree(
+    manifold: ManifoldData, symmetry: Symmetry, kahler: np.ndarray, options: Ansatz
+) -> np.ndarray:
+    """The degree that the options give, or else that of the base metric of a trained ansatz."""
     factors = len(manifold.dimensions)
-    if np.shape(given) not in ((), (factors,)):
-        raise InputError(f"Expected one degree=, or one for each of the {factors} factors, found {given}.")
-    degree = np.array(given) * np.ones(factors, int)
+    if options.degree is None:
+        return _base_degree(manifold, symmetry, kahler)
+    if np.shape(options.degree) not in ((), (factors,)):
+        raise InputError(
+            f"Expected one degree=, or one for each of the {factors} factors, found {options.degree}."
+        )
+    return np.array(options.degree) * np.ones(factors, int)
+
+
+def _require_fitting(manifold: ManifoldData, symmetry: Symmetry, degree: np.ndarray) -> None:
     if not fits_in_memory(manifold.dimensions, degree, symmetry):
         raise SizeError(
-            f"Expected a Hermitian form within the size limit, but degree={given} has "
-            f"{monomial_count(manifold.dimensions, degree):,} monomials. Lower it, or use a tensor network."
+            f"Expected a Hermitian form within the size limit, but the degree {tuple(degree.tolist())} has "
+            f"{monomial_count(manifold.dimensions, degree):,} monomials. Lower it, or use ansatz='auto'."
         )
-    return degree
 
 
 def _levels(geometry: Geometry, kahler: np.ndarray, symmetry: Symmetry, options: Ansatz) -> Iterator[Level]:
     """K = sum_j c_j log(s_j h_j s_j^dagger) + Fubini-Study terms for what is left of t, none negative."""
     manifold, parts = geometry.manifold, [kahler]
     rungs: Iterable[np.ndarray]
-    if options.degree is not None:
-        degree = _given_degree(manifold, symmetry, options.degree)
+    if options.degree is not None or isinstance(options, Trained):
+        degree = _fixed_degree(manifold, symmetry, kahler, options)
+        _require_fitting(manifold, trivial(symmetry) if isinstance(options, Trained) else symmetry, degree)
         # The power of a form whose degree divides this one lies in its family.
         powers = range(np.gcd.reduce(degree) if isinstance(options, Algebraic) else 1, 0, -1)
         rungs = [degree[None] // power for power in powers if not (degree % power).any()]
-    elif isinstance(options, Trained):
-        rungs = [_base_degree(manifold, symmetry, kahler)[None]]
     else:
         # Only a fit can make a sum of forms Ricci-flat.
         parts = _scales(manifold.dimensions, kahler) if isinstance(options, Algebraic) else parts
@@ -187,7 +195,7 @@ def solve_ricci_flat(
     options, earlier = read_ansatz(settings.ansatz), start.solution if start else None
     if options.degree is not None:
         # A form has no use for symmetries that move its degree.
-        marks = np.array([kahler, _given_degree(geometry.manifold, symmetry, options.degree)])
+        marks = np.array([kahler, _fixed_degree(geometry.manifold, symmetry, kahler, options)])
         symmetry = stabiliser(symmetry, geometry.manifold, marks)
     problem = Problem(
         name="Ricci-flat metric",

@@ -87,7 +87,7 @@ class SectionChecks(NamedTuple):
 def check_sections(
     sections: SectionBasis | FormSpace, factors: int, expected: int, products: int
 ) -> SectionChecks:
-    """Of a basis, or of all monomials of a space. h^0 is `expected`, and `products` at `factors` times the degree."""
+    """Of a basis, or of all monomials of a space. `expected` and `products` are the two values of h^0."""
     if products > _MOST_PRODUCTS:
         raise SizeError(
             f"Expected at most {_MOST_PRODUCTS:,} sections for the rank of the multiplication map, found "

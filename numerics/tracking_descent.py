@@ -21,8 +21,7 @@ from hymkit.numerics.device import block_size
 from hymkit.numerics.geometry import Block
 from hymkit.numerics.preconditioner import Matrices
 from hymkit.numerics.small import dagger, squared
-from hymkit.numerics.stochastic import Objective
-from hymkit.numerics.stochastic import Gradients
+from hymkit.numerics.stochastic import Gradients, Objective
 
 _KEEP = 0.98  # Of the running moments, at each step.
 _FLOOR = 1e-4

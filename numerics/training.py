@@ -14,7 +14,7 @@ import numpy as np
 from jax import Array
 
 from hymkit.bridge.errors import InputError
-from hymkit.numerics.ansatze import Adam, Network, TensorNetwork, Trained, read_ansatz
+from hymkit.numerics.ansatze import MOST_SITES, Adam, Network, TensorNetwork, Trained, read_ansatz
 from hymkit.numerics.balanced import balanced
 from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.families import Family, Member, Parameters
@@ -69,7 +69,7 @@ def _shapes(options: Trained, family: Family, earlier: Family | None) -> Iterato
         return
     if isinstance(earlier, Chain):
         family = replace(family, sites=options.sites or earlier.sites, bond=options.bond or earlier.bond)
-    while family.affordable:
+    while family.affordable and family.sites <= MOST_SITES:
         yield family
         if options.sites is None and (options.bond or family.sites <= family.bond * 2 / 3):
             family = replace(family, sites=2 * family.sites)
@@ -80,7 +80,7 @@ def _shapes(options: Trained, family: Family, earlier: Family | None) -> Iterato
 
 
 def _halves(family: Family) -> list[Family]:
-    """Chains of half as many sites, shortest first. They are far cheaper, and two copies are the same metric."""
+    """Chains of half as many sites, shortest first. Two copies of one are the same metric."""
     if not isinstance(family, Chain) or family.sites % 2 or family.sites == 2:
         return []
     half = replace(family, sites=family.sites // 2)
@@ -183,20 +183,40 @@ class _Training:
             if not grows and not error < (1 - _LEAST_GAIN) * before:
                 return
 
+    def finish_in(self, wanted: Family) -> None:
+        """If the run ended before this shape, lift its best metric into it."""
+        run, best = self._run, self._run.trials[-1].forms[0]
+        if not (isinstance(best, Member) and best.space.holds(wanted)):
+            member = wanted.started(best if isinstance(best, Member) else None, self._random)
+            run.trials = [*run.trials, run.offer(self._trial(member))]
 
-def _basis(run: Climb, earlier: list[Trial]) -> SectionBasis:
+
+def _solution(run: Climb, restarts: int) -> Solution:
+    """Trials that hardly differ would give later stages too small an error, so then only the last stays."""
+    solution = replace(run.solution(), restarts=restarts)
+    alike = solution.trials[0].error.value < 1.1 * solution.best.error.value
+    return replace(solution, trials=solution.trials[-1:]) if alike else solution
+
+
+def _basis(run: Climb, options: Trained, earlier: list[Trial]) -> SectionBasis:
     """Of an earlier form of the base degree, if it is positive, and else of the balanced metric."""
-    level, space = run.trials[0].level, run.trials[0].level.spaces[0]
+    level, (plain,) = run.trials[0].level, run.trials[0].forms
+    space = plain.space
     blocks = run.train.take(max(2048, 8 * len(space.monomials)))
-    forms = [t.forms[0] for t in reversed(earlier) if len(t.forms) == 1 and isinstance(t.forms[0], Form)]
-    for form in (form.lifted(space) for form in forms if (form.space.degrees == space.degrees).all()):
-        if basis := SectionBasis.of(form, blocks):
-            break
-    else:
-        form = balanced(space.fubini_study(), run.train, run.budget, _BASE_POINTS_PER_SECTION)
-        basis = SectionBasis.of(form, blocks)
-    run.offer(Trial(replace(level), (form,)))
+    basis = SectionBasis.of(plain, blocks)
     assert basis is not None
+    _family(options, basis).require_affordable()
+
+    def candidates() -> Iterator[Form]:
+        for form in (trial.forms[0] for trial in reversed(earlier) if len(trial.forms) == 1):
+            if isinstance(form, Form) and np.array_equal(form.space.degrees, space.degrees):
+                yield form.lifted(space)
+        yield balanced(plain, run.train, run.budget, _BASE_POINTS_PER_SECTION)
+
+    for form in candidates():
+        if better := SectionBasis.of(form, blocks):
+            run.offer(Trial(replace(level), (form,)))
+            return better
     return basis
 
 
@@ -206,8 +226,7 @@ def train(problem: Problem, settings: Settings, options: Trained, start: Solutio
     earlier, purpose = list(start.trials[1:] or start.trials) if start else [], f"{problem.name} {restarts}"
     with budget.shown(problem.name):
         run = Climb(problem, settings, budget, purpose)
-        training, basis = _Training(run, settings, purpose), _basis(run, earlier)
-        _family(options, basis).require_affordable()
+        training, basis = _Training(run, settings, purpose), _basis(run, options, earlier)
         shapes, member = list(_shapes(options, _family(options, basis), None)), None
         for old in [form for trial in earlier for form in trial.forms if isinstance(form, Member)][-2:]:
             if np.array_equal(old.space.basis.space.degrees, basis.space.degrees):
@@ -220,7 +239,9 @@ def train(problem: Problem, settings: Settings, options: Trained, start: Solutio
             training.by_adam(shapes, member, options.optimiser)
         else:
             training.by_descent(shapes, member)
-        return replace(run.solution(), restarts=restarts)
+        if isinstance(options, TensorNetwork) and options.sites:
+            training.finish_in(shapes[0])
+        return _solution(run, restarts)
 
 
 def balance(problem: Problem, settings: Settings, start: Solution | None) -> Solution:
@@ -238,4 +259,4 @@ def balance(problem: Problem, settings: Settings, start: Solution | None) -> Sol
             if not size:  # Fubini-Study is no answer here, even where it is better.
                 run.trials = [*(plain for plain in run.trials[:1] if plain.error > trial.error.value), trial]
             seconds, size = budget.spent - began, level.parameter_count
-        return replace(run.solution(), restarts=restarts)
+        return _solution(run, restarts)
