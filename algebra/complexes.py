@@ -187,12 +187,12 @@ def monad_complex(monad: Monad) -> Complex:
         composite = polynomials.add(*(polynomials.multiply(f[c][b], g[b][a]) for b in B))
         if composite:
             degree = _sum(monad.C[c], [-k for k in monad.A[a]])
-            for equation, terms in enumerate(_cofactors(monad.manifold, composite, degree)):
+            for equation, terms in enumerate(cofactors(monad.manifold, composite, degree)):
                 arrows.append((Arrow(first_c + c, a, (equation,)), -1, terms))
     return _assemble(summands, arrows)
 
 
-def _cofactors(manifold: CalabiYau, polynomial: Terms, degree: Degree) -> list[Terms]:
+def cofactors(manifold: CalabiYau, polynomial: Terms, degree: Degree) -> list[Terms]:
     """Polynomials h_a with sum p_a h_a = polynomial."""
     unknowns = [
         (a, monomial)
@@ -213,11 +213,14 @@ def _cofactors(manifold: CalabiYau, polynomial: Terms, degree: Degree) -> list[T
             f"Expected the entry of f g of degree {degree} to be a combination of the equations, but it is "
             "not. Choose other polynomials for the same maps on the manifold."
         )
-    cofactors: list[Terms] = [{} for _ in manifold.degrees]
+    found: list[Terms] = [{} for _ in manifold.degrees]
     for (a, monomial), value in zip(unknowns, solution[:, 0], strict=True):
         if value != 0:
-            cofactors[a][monomial] = value
-    return cofactors
+            found[a][monomial] = value
+    return found
+
+
+_cofactors = cofactors
 
 
 def _sum(*vectors: Sequence[int]) -> tuple[int, ...]:

@@ -26,6 +26,7 @@ from hymkit.algebra.constructions import Construction, read_leg
 from hymkit.algebra.doubled import Doubled, top_monomial
 from hymkit.algebra.errors import SizeError
 from hymkit.algebra.functionals import functional
+from hymkit.algebra.levelled_chase import LevelledChase
 from hymkit.algebra.manifold import CalabiYau
 from hymkit.algebra.representatives import require_monad
 from hymkit.algebra.scalars import Exact
@@ -35,6 +36,7 @@ from hymkit.algebra.zigzag import Chase, coefficients_of
 
 MAX_CLASSES = 300
 _SIGN = -1
+_BATCH = 200_000  # products of three terms
 
 Pairing = Callable[[Cochain, Cochain], Cochain]  # cocycles of degrees 2 and 1 -> labelled constants
 
@@ -42,9 +44,6 @@ Pairing = Callable[[Cochain, Cochain], Cochain]  # cocycles of degrees 2 and 1 -
 def integral_sign(bundle: Bundle) -> int:
     """s. It is the same for all bundles, and makes Res of a kernel on a quintic a Grothendieck residue."""
     return _SIGN
-
-
-require_couplings = Vertex.cubic
 
 
 def holomorphic_yukawas(bundle: Bundle, classes: Any = None, *others: Any) -> sympy.ImmutableSparseNDimArray:
@@ -79,23 +78,24 @@ def residues(
     x, y, z = (doubled.embedded(cocycles[n], vertex.legs[n]) for n in vertex.order)
     first, second, _ = vertex.standard
     multiply = operator.mul if first.charge else doubled.act
-    pair, z, sign = _by_volume(vertex, doubled, z) if vertex.volume else _by_contraction(vertex, doubled, z)
+    pair, z, sign = (_by_volume if vertex.volume else _by_contraction)(vertex, doubled, (x, y, z))
     # The second factor's summands pass the first one's differential.
     sign *= _orientation(vertex.base.manifold) * (-1) ** sum(second.powers) * _SIGN
 
     is_symmetric = cocycles[0] is cocycles[1] is cocycles[2] and abs(first.charge) < 2
     strides = np.array([shape[1] * shape[2], shape[2], 1])[vertex.order]
 
-    def row(label: int) -> Cochain:
-        parts = x[(x.labels <= label) | (not is_symmetric)], y[y.labels == label]
-        last = z[z.labels >= label * is_symmetric]
+    def batch(labels: np.ndarray) -> Cochain:
+        parts = (x[x.labels <= labels[0]], z[z.labels >= labels[0]]) if is_symmetric else (x, z)
         left, middle, right = (
             part.with_labels(part.labels * stride)
-            for part, stride in zip((*parts, last), strides, strict=True)
+            for part, stride in zip((parts[0], y[np.isin(y.labels, labels)], parts[1]), strides, strict=True)
         )
         return pair(multiply(left, middle), right)
 
-    rows = [row(label) for label in np.unique(y.labels)]
+    labels = np.unique(y.labels)
+    count = len(labels) if is_symmetric else min(len(labels), 1 + len(x) * len(y) * len(z) // _BATCH)
+    rows = list(map(batch, np.array_split(labels, count)))
     found = rows[0].variables.sum(rows)
     triples = np.column_stack(np.unravel_index(found.labels, shape))
     values = (found if sign > 0 else -found).values
@@ -121,18 +121,24 @@ def _pairing_sign(count: int, side: int) -> int:
     return (-1) ** (count * (count - 1) // 2) * side**count
 
 
-def _by_contraction(vertex: Vertex, doubled: Doubled, z: Cochain) -> tuple[Pairing, Cochain, int]:
+def _by_contraction(
+    vertex: Vertex, doubled: Doubled, legs: Sequence[Cochain]
+) -> tuple[Pairing, Cochain, int]:
     """The pairing, its second argument, and the sign that makes it T."""
     count = sum(vertex.standard[2].powers)
-    return lambda left, right: doubled.integral(left, right, count), z, _pairing_sign(count, vertex.side)
+    return (
+        lambda left, right: doubled.integral(left, right, count),
+        legs[2],
+        _pairing_sign(count, vertex.side),
+    )
 
 
-def _by_volume(vertex: Vertex, doubled: Doubled, z: Cochain) -> tuple[Pairing, Cochain, int]:
+def _by_volume(vertex: Vertex, doubled: Doubled, legs: Sequence[Cochain]) -> tuple[Pairing, Cochain, int]:
     """As `_by_contraction`. The third leg is first contracted with the volume form, if that is the easier."""
-    sides = [Construction(vertex.base), Construction(vertex.base, 0, 1)][:: vertex.volume]
+    z, sides = legs[2], [Construction(vertex.base), Construction(vertex.base, 0, 1)][:: vertex.volume]
     chase, dual = (Chase(require_monad(side.bundle, "couplings"), z.variables.scalars) for side in sides)
     if not _prefers_dual(chase, dual):
-        compare = _by_comparison(chase)
+        compare = _by_comparison(chase if chase.monad.A else LevelledChase.of(chase, legs))
 
         def pair(left: Cochain, right: Cochain) -> Cochain:
             return compare(

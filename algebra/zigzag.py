@@ -22,13 +22,14 @@ from itertools import chain, combinations, combinations_with_replacement, produc
 import numpy as np
 
 from hymkit.algebra import dolbeault
-from hymkit.algebra.cochains import Cochain, Variables, matching_rows
+from hymkit.algebra.cochains import Cochain, Variables, matching_rows, row_keys
 from hymkit.algebra.complexes import monad_complex
 from hymkit.algebra.errors import SizeError
 from hymkit.algebra.monad import Monad
 from hymkit.algebra.polynomials import Terms, multinomial
 from hymkit.algebra.scalars import Floats, Scalars
 from hymkit.algebra.sparse_map import SparseMap
+from hymkit.algebra.twisted_differential import twisted_parts
 
 MAX_MONOMIALS = 300_000  # in one degree of the finite complex
 MAX_LINE_BUNDLES = 5_000_000
@@ -154,14 +155,15 @@ class Chase:
         """The differential of the finite complex, higher differentials included."""
         laurent, tops = self.variables.monomials(source), self._tops(target)
         twisted = laurent.degree(self.variables.twisted) > 0
-        smooth, laurent = self.d(dolbeault.include(laurent[twisted])), laurent[~twisted]
-        parts = [dolbeault.drop_exact(self.d(_reaching(laurent, tops, 0))), *self._descents(smooth, tops)]
+        smooth, laurent = twisted_parts(laurent[twisted], self.images, tops), laurent[~twisted]
+        parts = [dolbeault.drop_exact(self.d(_reaching(laurent, tops, 0))), *smooth]
         start = self.d(dolbeault.include(_reaching(laurent, tops, 1)))
         return self._vectors(parts + self._descents(self._step(start, tops), tops), target)
 
     def _tops(self, space: np.ndarray) -> np.ndarray:
         """The distinct form degrees in a space, with shape (count, factors)."""
-        return np.unique(dolbeault.form_degrees(self.variables.monomials(space)), axis=0)
+        degrees = dolbeault.form_degrees(self.variables.monomials(space))
+        return degrees[np.unique(row_keys(degrees.T), return_index=True)[1]]
 
     def _step(self, form: Cochain, tops: np.ndarray) -> Cochain:
         lowered = dolbeault.homotopy(_reaching(form, tops, 1))

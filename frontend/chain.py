@@ -54,9 +54,11 @@ class _Chain:
     def _latest(self, kind: type, suits: Callable[[Any], bool] = lambda _: True) -> Any:
         return next((r for r in reversed(self._results) if isinstance(r, kind) and suits(r)), None)
 
-    def _made(self, stage: str, solve: Callable[[Settings], Result], waiting: int = 1) -> Any:
+    def _share(self, stage: str, waiting: int = 1) -> Settings:
         seconds = (1 if stage == self._until else _SHARES[stage]) * max(self.budget.left, 0) / waiting
-        result = solve(replace(self._settings, tol=self._tolerances[stage], seconds=seconds))
+        return replace(self._settings, tol=self._tolerances[stage], seconds=seconds)
+
+    def _made(self, result: Any) -> Any:
         self._results.append(result)
         if self._on_stage is not None:
             self._on_stage(result)
@@ -70,7 +72,7 @@ class _Chain:
         earlier = self._latest(Metric)
         if earlier and self._is_ours(earlier) and earlier.sigma.value <= self._tolerances["metric"]:
             return earlier
-        return self._made("metric", lambda share: self._stages.metric(self.kahler, share, earlier))
+        return self._made(self._stages.metric(self.kahler, self._share("metric"), earlier))
 
     def hym(self) -> HymMetric:
         metric, earlier = self.metric(), self._latest(HymMetric)
@@ -82,24 +84,25 @@ class _Chain:
             and earlier.stability.verdict not in UNPROVED
         ):
             return earlier
-        return self._made("hym", lambda share: self._stages.hym(metric, share, earlier))
+        return self._made(self._stages.hym(metric, self._share("hym"), earlier))
 
     def forms(self, selections: Sequence[Selection]) -> list[HarmonicForms]:
-        """Equal selections get the same forms."""
-        hym, found = self.hym(), {}
-        firsts = [selections.index(selection) for selection in selections]
+        """Equal selections get the same forms, and those from one bundle share their fit."""
+        hym, tol = self.hym(), self._tolerances["forms"]
 
-        def solved(selection: Selection, waiting: int) -> HarmonicForms:
-            kept = self._latest(
+        def latest(selection: Selection) -> Any:
+            return self._latest(
                 HarmonicForms, lambda forms: forms.hym is hym and forms._selection == selection
             )
-            if kept is not None and kept.error <= self._tolerances["forms"]:
-                return kept
-            return self._made("forms", lambda share: self._stages.forms(hym, selection, share), waiting)
 
-        for n in sorted(set(firsts)):
-            found[n] = solved(selections[n], len(set(firsts)) - len(found))
-        return [found[n] for n in firsts]
+        wanted = [selection for n, selection in enumerate(selections) if selections.index(selection) == n]
+        missing = [each for each in wanted if (forms := latest(each)) is None or forms.error > tol]
+        bundles = list(dict.fromkeys(each.construction for each in missing))
+        for done, construction in enumerate(bundles):
+            together = [each for each in wanted if each.construction == construction]
+            for forms in self._stages.forms(hym, together, self._share("forms", len(bundles) - done)):
+                self._made(forms)
+        return list(map(latest, selections))
 
     def _refine(self, couplings: Couplings) -> bool:
         """Tighten the stages that met their tolerance and still cause much of the error. Are there any?"""
@@ -131,7 +134,7 @@ class _Chain:
             self._refine(best)
         while True:
             began, legs = self.budget.spent, self.forms(selections)
-            found = self._made("couplings", partial(self._stages.couplings, legs))
+            found = self._made(self._stages.couplings(legs, self._share("couplings")))
             best = found if best is None or found.error < best.error else best
             if best.converged or not self._refine(found) or self.budget.left < self.budget.spent - began:
                 return best

@@ -43,7 +43,7 @@ class Couplings(Result):
         self.error = float(worst / largest) if largest else 0.0
         self.converged = bool(self.error <= tol)
         self.error_budget = dict(normalisation.matter.sources)
-        self.physical = all(forms._mixing.shape[1] == len(forms) for forms in legs)
+        self.physical = all(forms._is_physical for forms in legs)
 
     def in_eigenbasis(self) -> Estimate:
         """The couplings of G's eigenvectors, by rising eigenvalue. Coinciding ones get large errors."""
@@ -66,7 +66,7 @@ class Couplings(Result):
         """|Y| of the `triples()`."""
         sizes, triples = abs(self.normalised), self.triples()
         names = [
-            [name if len(name) <= 40 else f"class {k}" for k, name in enumerate(map(str, forms.classes))]
+            [name if len(name) <= 48 else f"class {k}" for k, name in enumerate(map(str, forms.classes))]
             for forms in self.legs
         ]
         widths = [max(map(len, own), default=0) for own in names]

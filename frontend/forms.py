@@ -29,16 +29,20 @@ from hymkit.result import Result
 
 @dataclass(frozen=True)
 class Selection:
-    """The classes that the user asked for, and their coordinates (classes, h1) in their bundle's basis."""
+    """The classes that the user asked for, and their coordinates (classes, h1) in their bundle's basis.
+
+    `is_block` says that a symmetry other than the phases makes them orthogonal to all other classes.
+    """
 
     classes: tuple[Any, ...]
     coordinates: np.ndarray
     construction: Construction
+    is_block: bool = False
 
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, Selection)
-            and self.construction == other.construction
+            and (self.construction, self.is_block) == (other.construction, other.is_block)
             and np.array_equal(self.coordinates, other.coordinates)
         )
 
@@ -67,7 +71,7 @@ class Selection:
                     f"Expected independent classes, but in H^1({construction}) {name} is a combination of "
                     "those before it. Leave it out."
                 )
-        return cls(listed, coordinates, construction)
+        return cls(listed, coordinates, construction, getattr(classes, "is_block", False))
 
 
 @dataclass(frozen=True)
@@ -101,9 +105,12 @@ class HarmonicForms(Result):
         return len(self.classes)
 
     @property
-    def _mixing(self) -> np.ndarray:
-        """The classes in terms of those that were solved for, which fill whole sectors."""
-        return np.hstack([np.zeros((len(self), 0)), *(part.mixing for part in self._solved)])
+    def _is_physical(self) -> bool:
+        """Whether the classes are known to be orthogonal to the rest, as when they fill their sectors."""
+        sectors = ((part.forms.sectors, part.mixing.any(axis=0)) for part in self._solved)
+        return self._selection.is_block or len(self) == sum(
+            np.isin(own, own[used]).sum() for own, used in sectors
+        )
 
     @cached_property
     def _degrees(self) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -75,7 +76,10 @@ class Model:
             return self._at_values(name.polynomial) if of_family else name
         if isinstance(name, sympy.Expr) and not is_sequence(name):
             return name.xreplace(self._values)
-        return [self._at_values(part) for part in name] if is_sequence(name) else name
+        if not is_sequence(name):
+            return name
+        parts = [self._at_values(part) for part in name]
+        return name if isinstance(name, tuple) and all(map(operator.is_, name, parts)) else parts
 
     @property
     def source(self) -> str:
@@ -157,7 +161,7 @@ class Model:
         selection = Selection.read(
             self._stages.require_bundle(), self._at_values(classes), self._at_values(bundle)
         )
-        forms = self._stages.forms(hym, selection, settings, assume_stable)
+        (forms,) = self._stages.forms(hym, [selection], settings, assume_stable)
         warn_of_miss("The harmonic forms", forms.error, tol)
         return forms
 

@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from hymkit.algebra.bundle import Bundle
 from hymkit.algebra.constructions import Construction
@@ -154,30 +153,44 @@ class Stages:
         return HymMetric(fitted, bundle, metric, stability, settings.tol).made_with(settings)
 
     def forms(
-        self, hym: HymMetric, selection: Selection, settings: Settings, assume_stable: bool = False
-    ) -> HarmonicForms:
+        self, hym: HymMetric, selections: Sequence[Selection], settings: Settings, assume_stable: bool = False
+    ) -> list[HarmonicForms]:
+        """Of selections from one bundle, which are solved for together."""
         budget = Budget(settings.seconds)
         self._require_own(hym, HymMetric, "model.hym")
         require_polystable(hym.stability, refused=() if assume_stable else UNPROVED)
-        construction, used = selection.construction, np.flatnonzero(selection.coordinates.any(axis=0))
+        construction = selections[0].construction
+        used = np.flatnonzero(np.vstack([selection.coordinates for selection in selections]).any(axis=0))
         summands, owners = parts(construction, hym._fitted), part_of(construction)[used]
-        waiting, solved = np.unique(owners).tolist(), []
+        waiting = np.unique(owners).tolist()
+        solved: list[list[SolvedSummand]] = [[] for _ in selections]
         for done, n in enumerate(waiting):
             metric, positions = summands[n]
             numbers, classes = part_classes(construction, n, used[owners == n], settings.symmetry)
             share = replace(settings, seconds=budget.left / (len(waiting) - done))
             wanted = np.searchsorted(numbers, used[owners == n])
             forms = solve_harmonic(metric, ReferenceForms(metric.fibres, classes), wanted, share)
-            solved.append(SolvedSummand(forms, positions, selection.coordinates[:, numbers[forms.classes]]))
-        return HarmonicForms(hym, selection, solved, settings.tol).made_with(settings)
+            for own, selection in zip(solved, selections, strict=True):
+                if (mixing := selection.coordinates[:, numbers[forms.classes]]).any():
+                    own.append(SolvedSummand(forms, positions, mixing))
+        return [
+            HarmonicForms(hym, selection, own, settings.tol).made_with(settings)
+            for selection, own in zip(selections, solved, strict=True)
+        ]
 
     def matter(self, forms: HarmonicForms | Sequence[HarmonicForms], settings: Settings) -> MatterMetric:
         """Of one set of forms, or of several in turn. Their errors are drawn together."""
         sets = list(forms) if isinstance(forms, list | tuple) else [forms]
         for each in sets:
             self._require_own(each, HarmonicForms, "model.harmonic_forms")
-        matter = integrate_matter([part.forms for each in sets for part in each._solved], settings)
-        return matter.mixed(block_diag(*(each._mixing for each in sets)))
+        fits = {id(part.forms): part.forms for each in sets for part in each._solved}
+
+        def rows(each: HarmonicForms) -> np.ndarray:
+            own = {id(part.forms): part.mixing for part in each._solved}
+            blocks = (own.get(key, np.zeros((len(each), len(fit.classes)))) for key, fit in fits.items())
+            return np.hstack([np.zeros((len(each), 0)), *blocks])
+
+        return integrate_matter(list(fits.values()), settings).mixed(np.vstack(list(map(rows, sets))))
 
     def _vertex(self, legs: Sequence[HarmonicForms]) -> Vertex:
         self.require_bundle(for_couplings=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -21,6 +21,8 @@ from hymkit.numerics.induced import block_diagonal, plain_minors
 from hymkit.numerics.matter import MatterMetric
 from hymkit.numerics.ricci_flat import KahlerMetric
 from hymkit.numerics.small import matrix_power, transpose
+
+_ROUNDING = 1e-14
 
 Rows = Callable[
     [np.ndarray, slice], np.ndarray
@@ -116,8 +118,11 @@ class Normalisation:
         matter = self.matter
         value = function(self._kappa(rows, matter.value, matter.omega))
         draws = int(np.clip(1e10 / max(len(matter.value) * self.core.size, 1), 32, DRAWS))
+        # Nearly dependent classes magnify the rounding of their residues.
+        noise = _ROUNDING * np.random.default_rng(0).standard_normal(self.core.shape)
+        rounded = replace(self, core=self.core * (1 + noise))
         samples = (
-            function(self._kappa(rows, matter.samples[k], matter.omega_samples[k])) for k in range(draws)
+            function(rounded._kappa(rows, matter.samples[k], matter.omega_samples[k])) for k in range(draws)
         )
         return Estimate(
             value, np.sqrt(sum(abs(np.subtract(sample, value)) ** 2 for sample in samples) / draws)

@@ -67,7 +67,7 @@ def codifferentials(forms, z):
         reference = np.asarray(gauged.data.divergences)[:, part.forms.classes]
         return reference + part.forms.corrections.divergences(gauged)
 
-    return forms._mixing @ Locations(metric.geometry, z).apply(of_block)
+    return part.mixing @ Locations(metric.geometry, z).apply(of_block)
 
 
 def assert_covers(estimate, exact, slack=0.0):
