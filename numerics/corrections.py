@@ -44,8 +44,9 @@ class Sections:
     def __init__(self, metric: KahlerMetric, degrees: np.ndarray, twist: np.ndarray) -> None:
         geometry, self.twist = metric.geometry, twist
         self._axes, self._weight = geometry.axes, partial(inverse_weight, *metric.share(twist), geometry.axes)
-        self.left = Monomials(geometry.manifold.dimensions, twist - degrees)
-        self.right = Monomials(geometry.manifold.dimensions, twist)
+        self.dimensions = geometry.manifold.dimensions
+        self.left = Monomials(self.dimensions, twist - degrees)
+        self.right = Monomials(self.dimensions, twist)
         counts = np.bincount(self.left.summand)
         self.layout = len(degrees), int(counts.max())
         self.slots = np.concatenate([a * self.layout[1] + np.arange(count) for a, count in enumerate(counts)])
@@ -61,6 +62,10 @@ class Sections:
         """conj m (N, 1 + m, rank B, width) and t (N, 1 + m, monomials)."""
         left, right = (evaluate(*self._axes.adapted(z, tangents)) for evaluate in self._evaluators)
         return left.conj(), right
+
+    def mean_weight(self, block: Block) -> float:
+        """The mean of exp(-K_k) at a gauged block."""
+        return float(np.asarray(self._weight(block.data.kahler, block).value).real.mean())
 
     def responses(self, block: Block) -> tuple[Jet, Jet]:
         """R exp(-K_k), and the matrix by which each part of the jet of phi enters -dbar^dagger dbar s."""

@@ -8,7 +8,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 
 @contextmanager
@@ -48,13 +47,15 @@ def in_slices(kernel: Callable[..., Any], size: int, *arrays: Any) -> Any:
     return jax.tree.map(lambda a: a.reshape(count, *a.shape[2:]), results)
 
 
-def sum_of_slices(kernel: Callable[..., Array], size: int, *arrays: Array) -> Array:
+def sum_of_slices(kernel: Callable[..., Any], size: int, *arrays: Any) -> Any:
     """The sum of a kernel over slices of `size` points, inside a compiled function."""
-    if size >= len(arrays[0]):
+    if size >= len(jax.tree.leaves(arrays)[0]):
         return kernel(*arrays)
-    sliced = [array.reshape(-1, size, *array.shape[1:]) for array in arrays]
-    zero = jnp.zeros_like(jax.eval_shape(kernel, *(array[0] for array in sliced)))
-    return jax.lax.scan(lambda total, parts: (total + kernel(*parts), None), zero, sliced)[0]
+    sliced = jax.tree.map(lambda a: a.reshape(-1, size, *a.shape[1:]), arrays)
+    zero = jax.tree.map(jnp.zeros_like, jax.eval_shape(kernel, *jax.tree.map(lambda a: a[0], sliced)))
+    return jax.lax.scan(
+        lambda total, parts: (jax.tree.map(jnp.add, total, kernel(*parts)), None), zero, sliced
+    )[0]
 
 
 def blockwise(function: Callable[..., Any], *arrays: np.ndarray) -> Any:

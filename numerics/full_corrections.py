@@ -1,4 +1,9 @@
-"""Corrections with a full matrix of coefficients for each class, fitted matrix-free."""
+"""Corrections with a full matrix of coefficients for each class, fitted matrix-free by Galerkin's method.
+
+The gradient of the norm of eta along a section s is <s, dbar^dagger eta>. Its zero gives the least G of the
+ansatz, and its noise vanishes with the residual. Least squares on dbar^dagger eta would square the condition
+number, and spend the ansatz on the few places where a map nearly drops rank.
+"""
 
 from __future__ import annotations
 
@@ -10,12 +15,14 @@ from jax import Array
 from hymkit.bridge.compiled import shared_jit
 from hymkit.numerics import kernels
 from hymkit.numerics.budget import Budget
+from hymkit.numerics.control_variates import volume_weights
 from hymkit.numerics.corrections import Sections
-from hymkit.numerics.device import in_slices, slice_size
+from hymkit.numerics.device import in_slices, slice_size, sum_of_slices
 from hymkit.numerics.geometry import Block, Pool
 from hymkit.numerics.jets import Jet
+from hymkit.numerics.monomials import Monomials
 from hymkit.numerics.preconditioner import Matrices
-from hymkit.numerics.small import transpose
+from hymkit.numerics.small import dagger, matmul, squared, transpose
 from hymkit.numerics.stochastic import Linearised, Objective, Plan, minimise
 
 
@@ -25,11 +32,16 @@ def _spread(response: Array, m: Array) -> Array:
     return products.reshape(*products.shape[:3], -1)
 
 
+def _dbar_factors(raising: Jet, m: Array) -> Array:
+    return _spread(raising.value, m[:, 1:]) + _spread(raising.dbar, m[:, :1])
+
+
 @jax.jit
 def _targets(divergences: Array, mixing: Array) -> Array:
     return jnp.einsum("ab,pbi->pai", mixing, divergences)
 
 
+@jax.jit
 def _flat(divergences: Array) -> Array:
     return jnp.stack([divergences.real, divergences.imag], -1).reshape(len(divergences), -1)
 
@@ -66,33 +78,80 @@ class FullCorrections:
 
         def of_slice(raising: Jet, z: Array, tangents: Array) -> Array:
             m, t = self.sections.jets(z, tangents)
-            factors = _spread(raising.value, m[:, 1:]) + _spread(raising.dbar, m[:, :1])
+            factors = _dbar_factors(raising, m)
             forms = kernels.bilinear(real, t[:, :1], factors.reshape(len(z), 1, -1, factors.shape[-1]))
             return forms.reshape(*forms.shape[:2], *factors.shape[1:3]).swapaxes(1, 2)
 
         return in_slices(of_slice, self._slice, raising, z, tangents)
 
+    def start_from(self, lower: FullCorrections, block: Block) -> None:
+        """Take over corrections of a lower twist, times powers of |z|^2. `block` is any gauged one."""
+        old, new = lower.sections, self.sections
+        factors = Monomials(new.dimensions, new.twist - old.twist)
+        known = (
+            np.asarray(lower._coefficients)[:, old.slots] * old.mean_weight(block) / new.mean_weight(block)
+        )
+        coefficients = np.zeros(self._coefficients.shape, complex)
+        for shift, scale in zip(factors.exponents, factors.scale, strict=True):
+            (i, left), (j, right) = old.left.shifted(shift, new.left), old.right.shifted(shift, new.right)
+            coefficients[:, new.slots[i, None], j] += known * np.outer(scale * left, scale * right)
+        self._coefficients = jnp.asarray(coefficients)
+
+    def _mean_eigenvalue(self, raising: Jet, block: Block) -> Array:
+        """|dbar s|^2 / |s|^2 for random coefficients."""
+        m, t = self.sections.jets(block.z, block.tangents)
+        weights = block.weight * squared(t[:, 0]).sum(1)
+        factors = _dbar_factors(raising, m), _spread(raising.value, m[:, :1])
+        derivatives, values = (weights @ squared(part).sum((1, 2, 3)) for part in factors)
+        return derivatives / values
+
+    def _tested(self, residuals: Array, raising: Array, z: Array) -> Array:
+        """The products of residuals (N, classes, rank) with the section of each coefficient."""
+
+        def of_slice(residuals: Array, raising: Array, z: Array) -> Array:
+            m, t = (jet[:, 0].conj() for jet in self.sections.jets(z, z[:, None]))
+            lowered = matmul(residuals, dagger(raising[:, 0]))[..., None] * m[:, None]
+            return kernels.outer_sum(lowered.reshape(len(z), -1), t)
+
+        total = sum_of_slices(of_slice, 4 * self._slice, residuals, raising, z)
+        return kernels.from_real(total).reshape(self._coefficients.shape)
+
     def _linearise(self, matrices: Matrices, block: Block) -> Linearised:
-        responses, targets = block.data
+        """dbar^dagger eta over the largest eigenvalue, which a Gauss-Newton step then takes off s."""
+        raising, responses, targets, scale = block.data
+        divergences = targets + self._divergences(matrices[0], responses, block.z, block.tangents)
 
-        def residuals(coefficients: Array) -> Array:
-            return _flat(targets + self._divergences(coefficients, responses, block.z, block.tangents))
+        def ascent(cotangent: Array) -> Matrices:
+            pairs = cotangent.reshape(*divergences.shape, 2)
+            return (self._tested(jax.lax.complex(pairs[..., 0], pairs[..., 1]), raising, block.z),)
 
-        values, pull_back = jax.vjp(residuals, matrices[0])
-        return values, lambda cotangent: (pull_back(cotangent)[0].conj(),)
+        return _flat(scale * divergences), ascent
 
     def solve(self, train: Pool, white: np.ndarray, plan: Plan, budget: Budget) -> None:
         """Fit the nearly orthonormal classes `white @ classes`, so that all come out equally well."""
-        mixing = white @ np.eye(train.take(1)[0].data.divergences.shape[1])[self._classes]
-        blocks = (
-            block._replace(data=(self.sections.responses(block)[1], _targets(block.data.divergences, mixing)))
-            for block in train.recycled(2, self._coefficients.size)
-        )
-        # The coefficients start at zero, where the residuals are the targets.
-        objective = Objective(
-            self._linearise, lambda block: np.asarray(_flat(block.data[1])), False, outlier=4.0
-        )
-        (fitted,) = minimise(objective, (self._coefficients,), blocks, plan, budget)
+        (first,) = train.take(1)
+        mixing = white @ np.eye(first.data.divergences.shape[1])[self._classes]
+        mean = shared_jit(self._mean_eigenvalue)(self.sections.responses(first)[0], first)
+        # Eigenvalues grow like k (k + n) and their mean like k n. Steps need this only roughly.
+        scale = -1.3 / float(mean) / (1 + self.sections.twist.max() / first.tangents.shape[1])
+        volume = float(np.mean(volume_weights(first)))
+
+        def prepared(block: Block) -> Block:
+            raising, responses = self.sections.responses(block)
+            data = raising.value, responses, _targets(block.data.divergences, mixing), scale
+            # Only in the measure det g is dbar^dagger the adjoint.
+            return block._replace(weight=np.asarray(volume_weights(block)) / volume, data=data)
+
+        def exact(block: Block) -> np.ndarray:
+            _, responses, targets, _ = block.data
+            corrected = targets + self._compiled_divergences(start, responses, block.z, block.tangents)
+            return np.asarray(_flat(scale * corrected))
+
+        start = jnp.asarray(np.tensordot(white, np.asarray(self._coefficients), 1))
+        # Clipping the residuals would move the zero of the gradient.
+        objective = Objective(self._linearise, exact, hermitian=False, outlier=1e6)
+        blocks = map(prepared, train.recycled(2, self._coefficients.size))
+        (fitted,) = minimise(objective, (start,), blocks, plan, budget)
         self._coefficients = jnp.asarray(np.tensordot(np.linalg.inv(white), np.asarray(fitted), 1))
 
     def divergences(self, block: Block) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Harmonic forms, by linear least squares on dbar^dagger eta = 0 with ever larger corrections."""
+"""Harmonic forms: dbar^dagger eta = 0, solved with ever larger corrections."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from functools import partial
 from itertools import chain, pairwise, takewhile
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -18,6 +17,7 @@ from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.corrections import Sections
 from hymkit.numerics.degrees import twists
 from hymkit.numerics.device import on_cpu
+from hymkit.numerics.excess import Judge, Sampled
 from hymkit.numerics.full_corrections import FullCorrections
 from hymkit.numerics.geometry import Block, Pool
 from hymkit.numerics.groups import phases_only, trivial
@@ -27,18 +27,12 @@ from hymkit.numerics.normal_equations import most_unknowns
 from hymkit.numerics.reference_forms import ReferenceForms
 from hymkit.numerics.ricci_flat import KahlerMetric
 from hymkit.numerics.sector_corrections import SectorCorrections, sector_pairs
-from hymkit.numerics.small import matrix_power
 from hymkit.numerics.stochastic import Plan
 from hymkit.numerics.tied_corrections import MOST_PRODUCTS, tied_corrections
 
 _CHECK_POINTS = 2048
 
-
-@jax.jit
-def overlaps(forms: Array, weight: Array) -> Array:
-    """The sum of weight * eta_a conj(eta_b), for forms (N, m, classes, rank) in unitary frames."""
-    rows = jnp.moveaxis(forms * jnp.sqrt(weight)[:, None, None, None], 2, 0).reshape(forms.shape[2], -1)
-    return rows @ rows.conj().T
+Corrections = SectorCorrections | FullCorrections
 
 
 @jax.jit
@@ -58,7 +52,7 @@ class SummandForms:
     reference: ReferenceForms
     classes: np.ndarray
     sectors: np.ndarray
-    corrections: SectorCorrections | FullCorrections | None
+    corrections: Corrections | None
     excess: np.ndarray
     relative_excess: float
 
@@ -71,57 +65,15 @@ class SummandForms:
         return _forms(self.corrections if harmonic else None, self.classes, gauged)
 
 
-def _forms(
-    corrections: SectorCorrections | FullCorrections | None, classes: np.ndarray, block: Block
-) -> Array:
+def _forms(corrections: Corrections | None, classes: np.ndarray, block: Block) -> Array:
     return _corrected(block.data.forms, classes, corrections.exact_forms(block) if corrections else 0.0)
 
 
-@dataclass(frozen=True)
-class _Check:
-    """One fit on the unseen points: its forms, their Gram matrix and that of their codifferentials."""
-
-    forms: np.ndarray
-    sizes: np.ndarray
-    residuals: np.ndarray
-
-
-class _Judge:
-    """Measures fits on unseen points, and estimates their excess from how they change."""
-
-    def __init__(self, blocks: list[Block], classes: np.ndarray, sectors: np.ndarray) -> None:
-        self._blocks, self._classes = blocks, classes
-        weights = np.concatenate([block.weight for block in blocks])
-        self._weights, self._related = weights / weights.sum(), sectors[:, None] == sectors
-        self.history = [self.check(None)]
-
-    def _gram(self, forms: np.ndarray) -> np.ndarray:
-        return np.asarray(overlaps(forms, self._weights)) * self._related
-
-    def check(self, corrections: SectorCorrections | FullCorrections | None) -> _Check:
-        forms = np.concatenate([_forms(corrections, self._classes, block) for block in self._blocks])
-        divergences = np.concatenate([np.asarray(b.data.divergences)[:, self._classes] for b in self._blocks])
-        if corrections:
-            divergences += np.concatenate([corrections.divergences(block) for block in self._blocks])
-        return _Check(forms, self._gram(forms), self._gram(divergences[:, None]))
-
-    def accept(self, new: _Check) -> np.ndarray | None:
-        """The excess of a fit that beats all before it.
-
-        The excess is the square of the error in eta, and is taken to fall like the residual's square.
-        """
-        inverse = matrix_power(new.sizes, -1)
-
-        def by_sector(check: _Check) -> np.ndarray:
-            return self._related @ np.diagonal(inverse @ check.residuals).real + 1e-300
-
-        if not by_sector(new).sum() < by_sector(self.history[-1]).sum():
-            return None
-        worse = [old for old in self.history if by_sector(old).sum() > 2 * by_sector(new).sum()]
-        older = worse[-1] if worse else self.history[0]
-        ratio = np.minimum(by_sector(new) / by_sector(older), 0.8)
-        self.history.append(new)
-        return self._gram(older.forms - new.forms) * (ratio / (1 - ratio))[:, None]
+def _sampled(corrections: Corrections | None, classes: np.ndarray, blocks: list[Block]) -> Sampled:
+    divergences = np.concatenate([np.asarray(block.data.divergences)[:, classes] for block in blocks])
+    if corrections:
+        divergences += np.concatenate([corrections.divergences(block) for block in blocks])
+    return Sampled(np.concatenate([_forms(corrections, classes, block) for block in blocks]), divergences)
 
 
 def _require_independent(sizes: np.ndarray) -> None:
@@ -147,54 +99,67 @@ def _twists(
     return chain(takewhile(lambda k: (k <= own).all(), ladder(offsets)), ladder(np.vstack([offsets, -own])))
 
 
-def solve_harmonic(
-    hym: SummandMetric, reference: ReferenceForms, wanted: np.ndarray, settings: Settings
-) -> SummandForms:
-    """Solve for the sectors of the `wanted` classes, until the relative excess meets the tolerance."""
-    budget, metric, bundle = Budget(settings.seconds), hym.lines.metric, hym.fibres.bundle
-    symmetry = phases_only(bundle.symmetry) if settings.symmetry else trivial(bundle.symmetry)
-    sectors = reference.sectors * settings.symmetry
-    members = [np.flatnonzero(sectors == sector) for sector in np.unique(sectors[wanted])]
-    charges = reference.classes.charges[[found[0] for found in members], : len(symmetry.orders)]
-    classes, sector_count = np.concatenate(members), np.prod(symmetry.orders, dtype=float)
-    dimensions = metric.geometry.manifold.dimensions
+class _Choices:
+    """The sectors of the wanted classes, and which corrections can be afforded for them."""
 
-    most_by_sector = most_unknowns() * sector_count * (2 if sector_count > 8 else 1)
-    may_tie = settings.symmetry and bool(bundle.symmetry.maps)
-    most_tied = MOST_PRODUCTS * sector_count / len(classes) if may_tie else 0
+    def __init__(
+        self, hym: SummandMetric, reference: ReferenceForms, wanted: np.ndarray, symmetric: bool
+    ) -> None:
+        self._hym, self._reference, bundle = hym, reference, hym.fibres.bundle
+        self._symmetry = phases_only(bundle.symmetry) if symmetric else trivial(bundle.symmetry)
+        sectors = reference.sectors * symmetric
+        self._members = [np.flatnonzero(sectors == sector) for sector in np.unique(sectors[wanted])]
+        self.classes = np.concatenate(self._members)
+        self.sectors = sectors[self.classes]
+        count = np.prod(self._symmetry.orders, dtype=float)
+        # Limits on the number of products. Full matrices ignore the sectors: hopeless where there are many.
+        self._least = 10 * count
+        self._most_by_sector = most_unknowns() * count * (2 if count > 8 else 1 if count > 1 else 1 / 3)
+        self._most_tied = (
+            MOST_PRODUCTS * count / len(self.classes) if symmetric and bundle.symmetry.maps else 0
+        )
+        self.most_in_full = 0 if count > 8 else (2e7 if on_cpu() else 2e8) / len(self.classes)
 
-    def too_full(products: float) -> bool:
-        """Full matrices ignore the sectors, which is hopeless where there are many."""
-        return sector_count > 8 or products * len(classes) > (2e7 if on_cpu() else 2e8)
-
-    def by_sector(
-        sections: Sections, products: float, block: Block
-    ) -> tuple[SectorCorrections, float] | None:
-        """The corrections that are quickest to factorise, with their work, if any are within the limits."""
-        if products > max(most_by_sector, most_tied):
-            return None
-        pairs, options = sector_pairs(sections, symmetry, charges), []
-        if products <= most_by_sector:
-            work = sum((len(found) + 500.0) ** 2 * (len(found) + 3000) for found in pairs)
-            options.append((SectorCorrections(sections, pairs, members), work))
-        if products <= most_tied and (
-            tied := tied_corrections(hym, reference, sections, pairs, members, block)
-        ):
-            options.append((tied, tied.work))
-        return min(options, key=lambda option: option[1], default=None)
-
-    def levels() -> Iterator[tuple[np.ndarray, float]]:
+    def levels(self) -> Iterator[tuple[np.ndarray, float]]:
         """Twists, each with its number of products."""
-        offsets, smaller = np.vstack([-bundle.degrees, 0 * bundle.degrees[0]]), 10 * sector_count
-        for twist in _twists(metric, reference, symmetry, offsets):
-            left, right = (monomial_count(dimensions, k) for k in (twist - bundle.degrees, twist))
-            too_large = too_full(left * right) and left * right > max(most_by_sector, most_tied)
-            if max(left, right) > 30_000 or too_large:
+        metric, degrees, smaller = self._hym.lines.metric, self._hym.fibres.bundle.degrees, self._least
+        most = max(self._most_by_sector, self._most_tied, self.most_in_full)
+        for twist in _twists(metric, self._reference, self._symmetry, np.vstack([-degrees, 0 * degrees[0]])):
+            left, right = (
+                monomial_count(metric.geometry.manifold.dimensions, k) for k in (twist - degrees, twist)
+            )
+            if max(left, right) > 30_000 or left * right > most:
                 return
             if left * right >= 1.6 * smaller:
                 smaller = left * right
                 yield twist, smaller
 
+    def by_sector(self, sections: Sections, block: Block) -> tuple[SectorCorrections, float] | None:
+        """The corrections that are quickest to factorise, with their work, if any are within the limits."""
+        products, members = len(sections.left) * len(sections.right), self._members
+        if products > max(self._most_by_sector, self._most_tied):
+            return None
+        charges = self._reference.classes.charges[
+            [found[0] for found in members], : len(self._symmetry.orders)
+        ]
+        pairs, options = sector_pairs(sections, self._symmetry, charges), []
+        if products <= self._most_by_sector:
+            work = sum((len(found) + 500.0) ** 2 * (len(found) + 3000) for found in pairs)
+            options.append((SectorCorrections(sections, pairs, members), work))
+        if products <= self._most_tied and (
+            tied := tied_corrections(self._hym, self._reference, sections, pairs, members, block)
+        ):
+            options.append((tied, tied.work))
+        return min(options, key=lambda option: option[1], default=None)
+
+
+def solve_harmonic(
+    hym: SummandMetric, reference: ReferenceForms, wanted: np.ndarray, settings: Settings
+) -> SummandForms:
+    """Solve for the sectors of the `wanted` classes, until the relative excess meets the tolerance."""
+    budget, metric, bundle = Budget(settings.seconds), hym.lines.metric, hym.fibres.bundle
+    choices = _Choices(hym, reference, wanted, settings.symmetry)
+    classes = choices.classes
     with budget.shown("harmonic forms"):
         train, check = (
             Pool(
@@ -203,43 +168,37 @@ def solve_harmonic(
             )
             for use in ("train", "check")
         )
-        judge = _Judge(check.take(_CHECK_POINTS), classes, sectors[classes])
-        # With no correction, G is known only to lie between zero and its trial value. But the codifferential
-        # of an excess is at least the first eigenvalue times it, so a form that has none needs no correction.
-        first = judge.history[0]
-        _require_independent(first.sizes)
-        harmonic = np.trace(np.linalg.solve(first.sizes, first.residuals)).real < 1e-20
-        best: SectorCorrections | FullCorrections | None = None
-        excess, relative = (0 * first.sizes, 0.0) if harmonic else (first.sizes / 2, 0.5)
+        unseen = check.take(_CHECK_POINTS)
+        weights = np.concatenate([block.weight for block in unseen])
+        judge = Judge(weights, choices.sectors, _sampled(None, classes, unseen))
+        _require_independent(judge.sizes)
+        # The codifferential of an excess is at least the first eigenvalue times it: with none, there is none.
+        if judge.residual(judge.history[0]).max() < 1e-20:
+            return SummandForms(hym, reference, classes, choices.sectors, None, 0 * judge.excess, 0.0)
+        best: Corrections | None = None
         seconds_per_work, closing = 0.0, 0.0
-        for level, following in pairwise(chain(levels(), [None])):
-            if level is None or relative <= settings.tol or (best and budget.left < 2 * closing):
+        for level, following in pairwise(chain(choices.levels(), [None])):
+            if level is None or judge.relative_excess <= settings.tol or (best and budget.left < 2 * closing):
                 break
             began, sections = budget.spent, Sections(metric, bundle.degrees, level[0])
-            corrections: SectorCorrections | FullCorrections
-            if option := by_sector(sections, level[1], check.take(1)[0]):
+            corrections: Corrections
+            if option := choices.by_sector(sections, unseen[0]):
                 corrections, work = option
                 if best and seconds_per_work * work > budget.left - closing:
                     break
                 corrections.solve(train, budget)
                 seconds_per_work = (budget.spent - began) / work
-            elif too_full(level[1]):
+            elif level[1] > choices.most_in_full:
                 break
             else:
                 corrections = FullCorrections(sections, classes)
+                if isinstance(best, FullCorrections):
+                    corrections.start_from(best, unseen[0])
                 plan = Plan(level[1] / bundle.rank, (following[1] / level[1]) ** 2 if following else 0)
-                corrections.solve(
-                    train, matrix_power(judge.history[-1].sizes, -0.5), plan, budget.less(3 * closing)
-                )
+                corrections.solve(train, judge.white, plan, budget.less(3 * closing))
             began = budget.spent
-            estimate = judge.accept(judge.check(corrections))
-            if estimate is not None:
-                white = matrix_power(judge.history[-1].sizes, -0.5)
-                best, excess, relative = (
-                    corrections,
-                    estimate,
-                    float(np.diagonal(white @ estimate @ white).real.max()),
-                )
-                budget.report(f"error {relative:.1e}")
+            if judge.accept(_sampled(corrections, classes, unseen)):
+                best = corrections
+                budget.report(f"error {judge.relative_excess:.1e}")
             closing = budget.spent - began
-    return SummandForms(hym, reference, classes, sectors[classes], best, excess, relative)
+    return SummandForms(hym, reference, classes, choices.sectors, best, judge.excess, judge.relative_excess)

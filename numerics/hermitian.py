@@ -133,7 +133,9 @@ class FormSpace:
     def _slice(self, z: Array) -> int:
         # Larger temporaries come fresh from the operating system, which costs more than the product.
         bins, summands, _ = self.layout
-        return slice_size(4 * z.dtype.itemsize * bins * self.side * (summands + 3), least=self.side // 6)
+        return slice_size(
+            4 * z.dtype.itemsize * bins * self.side * (summands + 3), least=min(self.side // 6, 64)
+        )
 
     def gram_gradient(self, cotangent: Array, z: Array, tangents: Array) -> Array:
         """The Hermitian G with Re sum(cotangent * gram(h, z, tangents)) = Re tr(G h)."""

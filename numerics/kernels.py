@@ -13,14 +13,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+_LEAST_BAND = 64  # Monomials. Narrower bands cost more to compile than they save.
+
 
 def _as_real(values: Array) -> Array:
     return jnp.concatenate([values.real, values.imag], -1)
-
-
-def _rows(jets: Array) -> Array:
-    """Real rows (bins * summands, N (1 + m), 2 width)."""
-    return _as_real(jets).transpose(2, 3, 0, 1, 4).reshape(-1, len(jets) * jets.shape[1], 2 * jets.shape[4])
 
 
 def _with_turned(values: Array, axis: int) -> Array:
@@ -28,37 +25,80 @@ def _with_turned(values: Array, axis: int) -> Array:
     return jnp.concatenate([_as_real(values), _as_real(1j * values)], axis)
 
 
-def real_matrix(matrix: Array, layout: tuple[int, int, int]) -> Array:
-    """h as it acts on real rows, one summand at a time: (bins * summands, 2 width, summands * 2 width)."""
+def _bands(layout: tuple[int, ...]) -> list[tuple[int, int]]:
+    """Ranges of summands. Each is paired only with itself and those after it, since h is Hermitian."""
+    _, summands, width = layout
+    step = -(-_LEAST_BAND // width) if summands * width >= 4 * _LEAST_BAND else summands
+    return [(first, min(first + step, summands)) for first in range(0, summands, step)]
+
+
+def _rows(jets: Array) -> Array:
+    """Real rows (bins * summands, N (1 + m), 2 width)."""
+    return _as_real(jets).transpose(2, 3, 0, 1, 4).reshape(-1, len(jets) * jets.shape[1], 2 * jets.shape[4])
+
+
+def real_matrix(matrix: Array, layout: tuple[int, int, int]) -> list[Array]:
+    """h as it acts on real rows, by band: (bins * summands in it, 2 width, summands from it * 2 width)."""
     bins, summands, width = layout
-    blocks = matrix.reshape(bins * summands, width, summands, width)
-    return _with_turned(blocks, 1).reshape(len(blocks), 2 * width, -1)
+    blocks = matrix.reshape(bins, summands, width, summands, width)
+    bands = (blocks[:, first:end, :, first:] for first, end in _bands(layout))
+    return [_with_turned(band, 2).reshape(bins * band.shape[1], 2 * width, -1) for band in bands]
 
 
-def gram(real: Array, jets: Array) -> Array:
+def gram(real: list[Array], jets: Array) -> Array:
     """The table M[mu, nu, a, b] = d_mu s_a h_ab (d_nu s_b)^dagger, where d_0 s = s, for each point."""
     count, orders, bins, summands, width = jets.shape
-    images = (_rows(jets) @ real).reshape(bins, summands, count, orders, summands, 2 * width)
-    parts = jnp.einsum("gapmbw,pngbw->pmnab", images, _with_turned(jets, 1))
-    return jax.lax.complex(parts[:, :, :orders], parts[:, :, orders:])
+    both, bands = _with_turned(jets, 1), []
+    for (first, end), band in zip(_bands(jets.shape[2:]), real, strict=True):
+        images = (_rows(jets[:, :, :, first:end]) @ band).reshape(
+            bins, end - first, count, orders, -1, 2 * width
+        )
+        parts = jnp.einsum("gapmbw,pngbw->pmnab", images, both[:, :, :, first:])
+        bands.append(jnp.pad(parts, [(0, 0)] * 4 + [(first, 0)]))
+    table = jax.lax.complex(*jnp.split(jnp.concatenate(bands, 3), 2, 2))
+    return table if len(bands) == 1 else jnp.where(_computed(jets.shape[2:]), table, table_dagger(table))
 
 
-def gram_gradient(cotangent: Array, jets: Array) -> Array:
+def _computed(layout: tuple[int, ...]) -> np.ndarray:
+    """Which pairs (summands, summands) the bands hold."""
+    return np.array(
+        [np.arange(layout[1]) >= first for first, end in _bands(layout) for _ in range(first, end)]
+    )
+
+
+def table_dagger(table: Array) -> Array:
+    """conj M[nu, mu, b, a], on the last four axes."""
+    return jnp.swapaxes(jnp.swapaxes(table, -4, -3), -2, -1).conj()
+
+
+def gram_gradient(cotangent: Array, jets: Array) -> list[Array]:
     """The gradient of Re sum(cotangent * gram(real, jets)) with respect to `real`."""
-    count, orders, bins, summands, _ = jets.shape
+    count, orders, bins = jets.shape[:3]
+    computed = _computed(jets.shape[2:])
+    cotangent = cotangent + table_dagger(cotangent * ~computed) if not computed.all() else cotangent
     both = _with_turned(jets, 1).transpose(2, 1, 0, 3, 4)
     weights = jnp.concatenate([cotangent.real, -cotangent.imag], 2).transpose(2, 3, 0, 1, 4)
-    images = sum(weights[k][..., None] * both[:, k, None, :, None] for k in range(2 * orders))
-    return jnp.swapaxes(_rows(jets), 1, 2) @ jnp.reshape(images, (bins * summands, count * orders, -1))
+    bands = []
+    for first, end in _bands(jets.shape[2:]):
+        images = sum(
+            weights[k, first:end, :, :, first:, None] * both[:, k, None, :, None, first:]
+            for k in range(2 * orders)
+        )
+        rows = jnp.swapaxes(_rows(jets[:, :, :, first:end]), 1, 2)
+        bands.append(rows @ jnp.reshape(images, (len(rows), count * orders, -1)))
+    return bands
 
 
-def hermitian_gradient(real: Array, layout: tuple[int, int, int]) -> Array:
-    """The Hermitian G with Re tr(G h) = sum(real * real_matrix(h)) for every Hermitian h."""
+def hermitian_gradient(real: list[Array], layout: tuple[int, int, int]) -> Array:
+    """The Hermitian G with Re tr(G h) = the sum of real * real_matrix(h) for every Hermitian h."""
     bins, summands, width = layout
-    parts = real.reshape(bins * summands, 2, width, summands, 2, width)
-    real_part = parts[:, 0, :, :, 0] + parts[:, 1, :, :, 1]
-    gradient = jax.lax.complex(real_part, parts[:, 0, :, :, 1] - parts[:, 1, :, :, 0])
-    gradient = gradient.reshape(bins, summands * width, -1)
+    bands = []
+    for (first, end), band in zip(_bands(layout), real, strict=True):
+        parts = band.reshape(bins, end - first, 2, width, -1, 2, width)
+        (rr, ri), (ir, ii) = parts.transpose(2, 5, 0, 1, 3, 4, 6)
+        gradient = jax.lax.complex(rr + ii, ri - ir).reshape(bins, (end - first) * width, -1)
+        bands.append(jnp.pad(gradient, [(0, 0), (0, 0), (first * width, 0)]))
+    gradient = jnp.concatenate(bands, 1)
     return (gradient + jnp.swapaxes(gradient, 1, 2).conj()) / 2
 
 
@@ -106,8 +146,7 @@ def jacobian(parameters: int, runs: Runs, jets: Array, sensitivities: Array) -> 
 
 def product(a: Array, b: Array) -> Array:
     """a @ b for large complex matrices, as one real product."""
-    real, imaginary = jnp.split(_as_real(a) @ _with_turned(b, -2), 2, -1)
-    return jax.lax.complex(real, imaginary)
+    return from_real(_as_real(a) @ _with_turned(b, -2))
 
 
 def real_coefficients(coefficients: Array) -> Array:
@@ -120,4 +159,13 @@ def bilinear(real: Array, right: Array, left: Array) -> Array:
     images = _as_real(right).reshape(-1, len(real)) @ real.reshape(len(real), -1)
     images = images.reshape(*right.shape[:2], real.shape[1], -1)
     parts = jnp.einsum("pncw,pnkw->pck", images, _with_turned(left.conj(), 2))
+    return from_real(parts)
+
+
+def outer_sum(a: Array, b: Array) -> Array:
+    """The sum of the outer products of rows (N, p) and (N, q), as real and imaginary parts (p, 2 q)."""
+    return jnp.concatenate([a.real, a.imag]).T @ _with_turned(b, 0)
+
+
+def from_real(parts: Array) -> Array:
     return jax.lax.complex(*jnp.split(parts, 2, -1))

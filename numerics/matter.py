@@ -14,9 +14,10 @@ from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.control_variates import DRAWS, Average, Controls, controlled_sums, volume_weights
 from hymkit.numerics.device import on_cpu
 from hymkit.numerics.estimate import Estimate
+from hymkit.numerics.excess import LIKELY_SHARE, overlaps
 from hymkit.numerics.geometry import Block, Pool
 from hymkit.numerics.groups import trivial
-from hymkit.numerics.harmonic import SummandForms, overlaps
+from hymkit.numerics.harmonic import SummandForms
 from hymkit.numerics.ladder import Solution
 from hymkit.numerics.ricci_flat import potential_of
 from hymkit.numerics.small import dagger, matmul, matrix_power, squared, whiten
@@ -115,6 +116,13 @@ def truncation_floor(solution: Solution) -> float:
     return solution.error.value * (0.01 if len(solution.trials) > 1 else 0.5)
 
 
+def _shifted(root: np.ndarray, relative: np.ndarray) -> np.ndarray:
+    """G^1/2 exp(relative) G^1/2, which stays positive however large the change."""
+    sizes, vectors = np.linalg.eigh(relative)
+    vectors = root @ vectors
+    return (vectors * np.exp(np.clip(sizes, -3, 2))[..., None, :]) @ np.swapaxes(vectors, -1, -2).conj()
+
+
 def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterMetric:
     budget, hym = Budget(settings.seconds), forms.metric
     metric, symmetry = hym.lines.metric, hym.fibres.bundle.symmetry
@@ -148,13 +156,14 @@ def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterM
 
         average.gather(controlled_sums(integrand, pool.fresh, controls), enough, budget)
 
-    value, sampled = as_matrix(average.value), average.draws(random)
-    root, white = matrix_power(value, 0.5), matrix_power(value, -0.5)
+    trial, sampled = as_matrix(average.value), average.draws(random)
+    root, white = matrix_power(trial, 0.5), matrix_power(trial, -0.5)
+    excess = LIKELY_SHARE * white @ forms.excess @ white
     # All summands rest on the same metrics, so their truncation errors move together.
     shared = np.random.default_rng(settings.seed)
     common = {name: _unit_normals(shared) for name in ("forms", "metric", "hym")}
     errors = {"sampling": white @ as_matrix(sampled) @ white}
-    errors["forms"] = np.multiply.outer(common["forms"], white @ forms.excess @ white)
+    errors["forms"] = np.multiply.outer(common["forms"], excess)
     # Lambda F falls like 1 / t, but the error that it leaves in G does not.
     hym_floor = metric.kahler.mean() * max(
         map(truncation_floor, [hym.solution, *hym.lines.solutions.values()])
@@ -167,10 +176,8 @@ def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterM
         errors[name] = _truncation_draws(
             factor * white @ (changed - fine) @ white, floor, related, common[name], random
         )
-    # Through the exponential, a sample stays positive however large the error.
-    sizes, vectors = np.linalg.eigh(sum(errors.values(), np.zeros(1)))
-    vectors = root @ vectors
-    samples = (vectors * np.exp(np.clip(sizes, -2, 2))[:, None]) @ np.swapaxes(vectors, 1, 2).conj() * related
+    shifts = sum(errors.values(), -excess)
+    value, samples = (_shifted(root, shift) * related for shift in (-excess, shifts))
     sources = {name: float(np.sqrt((abs(draws) ** 2).sum(2).mean(0).max())) for name, draws in errors.items()}
     return MatterMetric(value, samples, average.value[0], average.value[0] + sampled[:, 0], sources)
 

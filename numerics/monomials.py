@@ -51,6 +51,11 @@ class Monomials:
     def find(self, summand: np.ndarray, exponents: np.ndarray) -> np.ndarray:
         return np.array([self._numbers[tuple(row)] for row in np.column_stack([summand, exponents]).tolist()])
 
+    def shifted(self, shift: np.ndarray, target: "Monomials") -> tuple[np.ndarray, np.ndarray]:
+        """(image, factor) with s_i z^shift = factor_i times the monomial image_i of `target`."""
+        image = target.find(self.summand, self.exponents + shift)
+        return image, self.scale / target.scale[image]
+
     def charges(self, symmetry: Symmetry) -> np.ndarray:
         """Of each v_a z^m under each phase generator, (count, generators)."""
         return (

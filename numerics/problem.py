@@ -15,6 +15,7 @@ from jax import Array
 from hymkit.numerics.estimate import Estimate
 from hymkit.numerics.geometry import Block
 from hymkit.numerics.hermitian import Form, FormSpace
+from hymkit.numerics.kernels import table_dagger
 from hymkit.numerics.points import Points
 
 Pointwise = Callable[[tuple[Array, ...], Any, Block], Array]
@@ -93,7 +94,7 @@ def sensitivities(function: Pointwise, grams: tuple[Array, ...], constants: Any,
     values, pull_back = jax.vjp(lambda tables: function(tables, constants, block), grams)
     units = jnp.eye(values.shape[1])[:, None, :] * jnp.sqrt(block.weight)[:, None]
     (tables,) = jax.vmap(pull_back, out_axes=1)(units)
-    return tuple((w + w.transpose(0, 1, 3, 2, 5, 4).conj()) / 2 for w in tables)
+    return tuple((w + table_dagger(w)) / 2 for w in tables)
 
 
 def root_mean_square(residuals: np.ndarray, points: Points) -> Estimate:

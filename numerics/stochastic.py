@@ -91,9 +91,11 @@ def _plus(total: Any, part: Any) -> Any:
 
 
 class Gradients:
-    """Gradients on batches of blocks, in single precision if that gives the residuals to a few percent."""
+    """Gradients on at least `batch` points, in single precision if that keeps the residuals to 3%."""
 
-    def __init__(self, objective: Objective, start: Matrices, blocks: Iterator[Block]) -> None:
+    def __init__(
+        self, objective: Objective, start: Matrices, blocks: Iterator[Block], batch: int = 1
+    ) -> None:
         first = next(blocks)
         exact = objective.exact(first)
         self._blocks, self._project = blocks, shared_jit(objective.project)
@@ -103,9 +105,7 @@ class Gradients:
         valid = np.isfinite(exact)
         if np.mean(abs(rounded - exact)[valid] <= 0.03 * exact[valid].std()) < 0.99:
             self._of_block = shared_jit(partial(_gradient, objective, False))
-        # The preconditioner costs about as much as one point for each row of a Hermitian matrix.
-        side = max(stack.shape[1] for stack in start) if objective.hermitian else 1
-        self.blocks_per_batch = -(-3 * side // block_size())
+        self.blocks_per_batch = -(-batch // block_size())
 
     def __call__(self, matrices: Matrices, probing: bool = False) -> tuple[Matrices, Array]:
         total = None
@@ -145,7 +145,8 @@ def minimise(
     """Improve on `start`: briefly if there is time for the next ansatz too, and else up to the deadline."""
     # Idle BLAS threads spin, and would take the cores from XLA.
     with threadpool_limits(1, "blas"):
-        gradient = Gradients(objective, start, blocks)
+        # The preconditioner costs about as much as one point for each row of a matrix.
+        gradient = Gradients(objective, start, blocks, 3 * max(stack.shape[1] for stack in start))
         preconditioner = Preconditioner(partial(gradient, start, True), objective.hermitian)
         precision = preconditioner.inverses[0].left.dtype
         state = _State(start, tuple(jnp.zeros(stack.shape, precision) for stack in start), jnp.zeros(()))

@@ -9,9 +9,8 @@ from hymkit.numerics import kernels
 from hymkit.numerics.device import blockwise, double_precision, in_slices
 from hymkit.numerics.normal_equations import NormalEquations
 
-LAYOUT = (3, 2, 4)
-JETS = complex_normal(0, 5, 3, *LAYOUT)
-FORM = complex_normal(1, 3, 8, 8) + dagger(complex_normal(1, 3, 8, 8))
+# The second is wide enough to be cut into bands, of two summands and of one.
+LAYOUTS = pytest.mark.parametrize("layout", [(3, 2, 4), (2, 7, 40)])
 
 
 @pytest.fixture(autouse=True)
@@ -20,20 +19,33 @@ def float64():
         yield
 
 
+def jets_and_form(layout):
+    half = complex_normal(1, layout[0], *[layout[1] * layout[2]] * 2)
+    return complex_normal(0, 5, 3, *layout), half + dagger(half)
+
+
 @jax.jit
-def gram(form):
-    return kernels.gram(kernels.real_matrix(form, LAYOUT), JETS)
+def gram(jets, form):
+    return kernels.gram(kernels.real_matrix(form, jets.shape[2:]), jets)
 
 
-def test_gram_is_the_table_of_the_form():
-    expected = np.einsum("pmkai,kaibj,pnkbj->pmnab", JETS, FORM.reshape(3, 2, 4, 2, 4), JETS.conj())
-    assert_close(gram(FORM), expected)
+def plain_gram(jets, form):
+    blocks = form.reshape(*jets.shape[2:], *jets.shape[3:])
+    return jax.numpy.einsum("pmkai,kaibj,pnkbj->pmnab", jets, blocks, jets.conj())
 
 
-def test_gram_gradient_is_the_direction_of_ascent():
-    cotangent = complex_normal(2, 5, 3, 3, 2, 2)
-    ascent = np.conj(jax.jit(jax.grad(lambda form: (cotangent * gram(form)).sum().real))(FORM))
-    found = kernels.hermitian_gradient(jax.jit(kernels.gram_gradient)(cotangent, JETS), LAYOUT)
+@LAYOUTS
+def test_gram_is_the_table_of_the_form(layout):
+    jets, form = jets_and_form(layout)
+    assert_close(gram(jets, form), plain_gram(jets, form))
+
+
+@LAYOUTS
+def test_gram_gradient_is_the_direction_of_ascent(layout):
+    jets, form = jets_and_form(layout)
+    cotangent = complex_normal(2, 5, 3, 3, layout[1], layout[1])
+    ascent = np.conj(jax.jit(jax.grad(lambda form: (cotangent * plain_gram(jets, form)).sum().real))(form))
+    found = jax.jit(lambda *a: kernels.hermitian_gradient(kernels.gram_gradient(*a), layout))(cotangent, jets)
     assert_close(found, (ascent + dagger(ascent)) / 2)
 
 
@@ -42,6 +54,7 @@ def test_products_in_real_arithmetic():
     found = jax.jit(lambda c, *rest: kernels.bilinear(kernels.real_coefficients(c), *rest))(c, right, left)
     assert_close(found, np.einsum("pnki,cij,pnj->pck", left, c, right))
     assert_close(jax.jit(kernels.product)(c, dagger(c)), c @ dagger(c))
+    assert_close(kernels.from_real(kernels.outer_sum(right[0], right[1])), right[0].T @ right[1])
 
 
 def test_slices_and_blocks_change_no_answer():
