@@ -127,7 +127,7 @@ def _charts(geometry: Geometry, z: np.ndarray) -> tuple[np.ndarray, np.ndarray, 
     for a in range(solved.shape[1]):
         solved[:, a] = np.where(free, abs(gradients[:, a]), -1).argmax(1)
         free[rows[:, 0], solved[:, a]] = False
-    pullbacks = np.eye(z.shape[1], dtype=complex)[np.nonzero(free)[1].reshape(len(z), -1)]
+    pullbacks = np.eye(z.shape[1], dtype=complex)[np.argwhere(free)[:, 1].reshape(len(z), -1)]
     minor = np.take_along_axis(gradients, solved[:, None], 2)
     slopes = -np.linalg.solve(minor, gradients @ pullbacks.swapaxes(1, 2))
     np.put_along_axis(pullbacks, solved[:, None], slopes.swapaxes(1, 2), 2)

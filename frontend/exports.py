@@ -6,7 +6,6 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -56,7 +55,7 @@ def _contents(result: Result) -> dict[str, Any]:
         "hymkit": header()["hymkit"],
         "conventions": CONVENTIONS,
         **definitions(result),
-        "kahler": parts["metric"].kahler,
+        "kahler": [float(t) for t in parts["metric"].kahler],
         "volume": parts["metric"].volume,
         "stages": [
             {"stage": stage, "error": part.measured, "converged": part.converged}
@@ -99,7 +98,7 @@ def _json(value: Any) -> Any:
         return list(map(_json, value if isinstance(value, list) else (value.real, value.imag)))
     if isinstance(value, float) and not math.isfinite(value):
         return None
-    return str(value) if isinstance(value, sympy.Basic | Fraction) else value
+    return str(value) if isinstance(value, sympy.Basic) else value
 
 
 def as_json(result: Result) -> str:

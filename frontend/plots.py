@@ -7,13 +7,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from matplotlib.colors import Normalize
 from matplotlib.figure import Figure, FigureBase
 from matplotlib.ticker import MaxNLocator
 
 from hymkit.couplings import Couplings
 from hymkit.result import Result
-from hymkit.result_tables import bundle_name, histories, matter_spectra, sets_of_forms
+from hymkit.result_tables import histories, leg_name, matter_spectra, sets_of_forms
 
 _WIDTH, _ROW_HEIGHT = 9.0, 3.2
 _MOST_SLICES = 4
@@ -48,14 +47,16 @@ def convergence(result: Any, figure: FigureBase) -> None:
         axes.legend()
 
 
-def _heat_map(axes: Any, values: np.ndarray, norm: Normalize, title: str, rows: str, columns: str) -> Any:
-    """Exact zeros are left blank."""
-    image = axes.imshow(
-        np.ma.masked_less_equal(values, 1e-12 * norm.vmax), norm=norm, interpolation="none", aspect="auto"
-    )
-    axes.set(title=title, ylabel=f"class {rows}", xlabel=f"class {columns}")
+def _heat_map(axes: Any, values: np.ndarray, top: float, title: str, indices: str) -> Any:
+    """Exact zeros are left blank. A small map shows its numbers."""
+    shown = np.ma.masked_less_equal(values, 1e-12 * top)
+    image = axes.imshow(shown, vmin=0, vmax=top, interpolation="none", aspect="auto")
+    axes.set(title=title, ylabel=f"class {indices[0]}", xlabel=f"class {indices[1]}", box_aspect=1)
     for axis in axes.xaxis, axes.yaxis:
         axis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    for (row, column), value in np.ma.ndenumerate(shown) if max(shown.shape) <= _MOST_SLICES else ():
+        colour = "black" if value > top / 2 else "white"
+        axes.text(column, row, f"{value:.2g}", color=colour, ha="center", va="center", fontsize=8)
     return image
 
 
@@ -65,7 +66,7 @@ def matter(couplings: Couplings, figure: FigureBase) -> None:
     for forms, spectrum in zip(sets_of_forms(couplings), matter_spectra(couplings), strict=True):
         numbers = np.arange(len(forms))
         left.errorbar(
-            numbers, spectrum.value, spectrum.error, fmt="o", markersize=3, label=bundle_name(forms)
+            numbers, spectrum.value, spectrum.error, fmt="o", markersize=3, label=leg_name(forms, couplings)
         )
     left.legend()
     left.set(yscale="log", title="Spectrum of G", xlabel="number", ylabel="eigenvalue")
@@ -73,24 +74,22 @@ def matter(couplings: Couplings, figure: FigureBase) -> None:
     metric = couplings.matter_metric.value
     lengths = np.sqrt(metric.diagonal().real)
     title = r"$|G_{ab}| / \sqrt{G_{aa} G_{bb}}$"
-    figure.colorbar(
-        _heat_map(right, abs(metric) / np.outer(lengths, lengths), Normalize(0, 1), title, "a", "b")
-    )
+    figure.colorbar(_heat_map(right, abs(metric) / np.outer(lengths, lengths), 1, title, "ab"))
 
 
 def heat_maps(couplings: Couplings, figure: FigureBase) -> None:
-    """|Y_abc| for each a. With many classes, the largest over c, and then the a that couple most."""
-    sizes = abs(couplings.normalised.value)
-    chosen, panels = np.arange(len(sizes)), []
+    """|Y| for each class of the smallest leg. If it has many, the largest over them and the strongest few."""
+    axis = int(np.argmin(couplings.normalised.shape))
+    sizes, fixed = np.moveaxis(abs(couplings.normalised.value), axis, 0), "abc"[axis]
+    chosen, panels = np.arange(len(sizes)), {}
     if len(sizes) > _MOST_SLICES:
         chosen = np.sort(np.argsort(-(sizes**2).sum((1, 2)), kind="stable")[: _MOST_SLICES - 2])
-        panels.append((sizes.max(2), "Largest $|Y_{abc}|$ over c", "a", "b"))
-    panels += [(sizes[a], f"$|Y_{{abc}}|$ at a = {a}", "b", "c") for a in chosen]
-    row, norm = figure.subplots(1, len(panels), squeeze=False)[0], Normalize(0, sizes.max() or 1)
-    images = [
-        _heat_map(axes, values, norm, *labels) for axes, (values, *labels) in zip(row, panels, strict=True)
-    ]
-    figure.colorbar(images[0], ax=row, shrink=0.8)
+        panels[f"Largest $|Y_{{abc}}|$ over {fixed}"] = sizes.max(0)
+    panels |= {f"$|Y_{{abc}}|$ at {fixed} = {k}": sizes[k] for k in chosen}
+    row, top = figure.subplots(1, len(panels), squeeze=False)[0], sizes.max() or 1
+    for axes, (title, values) in zip(row, panels.items(), strict=True):
+        image = _heat_map(axes, values, top, title, "abc".replace(fixed, ""))
+    figure.colorbar(image, ax=row, shrink=0.8)
 
 
 def _rows(result: Result) -> list[Callable[[Any, FigureBase], None]]:

@@ -31,11 +31,8 @@ CONVENTIONS = {
 }
 
 
-class Result:
-    """The base of metrics, HYM metrics, harmonic forms and couplings.
-
-    `settings` has the `tol`, `seconds`, `seed`, `symmetry` and `ansatz` that its stage ran with.
-    """
+class Saveable:
+    """A solver's result. `settings` has the `tol`, `seconds`, `seed`, `symmetry` and `ansatz` it had."""
 
     settings: Settings
     converged: bool
@@ -43,6 +40,16 @@ class Result:
     def made_with(self, settings: Settings) -> Self:
         self.settings = settings
         return self
+
+    def save(self, path: Location) -> None:
+        """Write this result, with all that it was made from, as one file for `hymkit.load`."""
+        from hymkit.saving import to_bytes
+
+        write_atomically(path, to_bytes(self))
+
+
+class Result(Saveable):
+    """The base of metrics, HYM metrics, harmonic forms and couplings."""
 
     @property
     def lineage(self) -> dict[str, Any]:
@@ -65,12 +72,6 @@ class Result:
     def measured(self) -> Any:
         """The error that the tolerance of the stage bounds: sigma for a metric, and else `error`."""
         return vars(self).get("sigma") or vars(self)["error"]
-
-    def save(self, path: Location) -> None:
-        """Write this result, with all that it was made from, as one file for `hymkit.load`."""
-        from hymkit.saving import to_bytes
-
-        write_atomically(path, to_bytes(self))
 
     def plot(self, figure: Figure | None = None) -> Figure:
         """Convergence, and for couplings G and Y too. `figure` may be a `pyplot.figure()` to draw in."""

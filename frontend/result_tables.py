@@ -34,7 +34,7 @@ def class_name(name: Any, result: Result) -> Formula | str:
 def definitions(result: Result) -> dict[str, Any]:
     """The ambient space, the equations, and the bundle with its maps."""
     manifold, source = result.manifold, result.source
-    parts = {
+    parts: dict[str, Any] = {
         "ambient": manifold.ambient.dimensions,
         "coordinates": manifold.ambient.coordinates,
         "equations": manifold.equations,
@@ -77,11 +77,19 @@ def bundle_name(forms: Any) -> str:
     return str(forms._selection.construction)
 
 
+def leg_name(forms: Any, result: Result) -> str:
+    """The bundle, and among several sets of forms the indices of Y that run over this one."""
+    if len(sets_of_forms(result)) == 1:
+        return bundle_name(forms)
+    indices = (index for index, leg in zip("abc", vars(result)["legs"], strict=True) if leg is forms)
+    return f"{bundle_name(forms)} ({', '.join(indices)})"
+
+
 def stage_table(result: Result) -> Table:
     rows = []
     for stage, part in stages_of(result):
         (name, measure), error, settings = _MEASURES[stage], part.measured, part.settings
-        name += f" in {bundle_name(part)}" if stage == "forms" else ""
+        name += f" in {leg_name(part, result)}" if stage == "forms" else ""
         shown = error if isinstance(error, Estimate) else float(f"{error:.2g}")
         rows.append([name, measure, shown, float(f"{settings.tol:.2g}"), part.converged, settings.seed])
     hym = result.lineage.get("hym")
@@ -124,15 +132,15 @@ def matter_spectra(couplings: Couplings) -> list[Estimate]:
 
 
 def class_table(result: Result) -> Table:
-    rows = [
-        [bundle_name(forms), number, class_name(name, result)]
+    rows: list[list[Any]] = [
+        [leg_name(forms, result), number, class_name(name, result)]
         for forms in sets_of_forms(result)
         for number, name in enumerate(forms.classes)
     ]
     if not isinstance(result, Couplings):
-        return Table("Classes", ["bundle", "a", "class"], rows)
+        return Table("Classes", ["bundle", "number", "class"], rows)
     rows = [[*row, result.matter_metric[k, k].real] for k, row in enumerate(rows)]
-    return Table("Classes", ["bundle", "a", "class", "G_aa"], rows)
+    return Table("Classes", ["bundle", "number", "class", "G_aa"], rows)
 
 
 def coupling_table(couplings: Couplings) -> Table:

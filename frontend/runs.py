@@ -179,8 +179,8 @@ def run(
     source = model.bundle or model.manifold
     stage = last_stage(source, stage, bundles)
     settings = settings_for(stage, tol, seconds, seed, symmetry, ansatz)
-    request = {"stage": stage, "tol": settings.tol, "seconds": settings.seconds}
-    job = {"kahler": kahler, "seed": seed, "symmetry": symmetry, "ansatz": ansatz}
+    request: Document = {"stage": stage, "tol": settings.tol, "seconds": settings.seconds}
+    job: Document = {"kahler": kahler, "seed": seed, "symmetry": symmetry, "ansatz": ansatz}
     job |= {"classes": model._at_values(classes), "bundles": model._at_values(bundles)}
     with RunFolder(folder, identity(source, **job)) as place:
         if place.has(f"{stage}.hk") and place.has(_FINISHED) and place.read_json(_FINISHED) == request:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -46,8 +47,12 @@ def settings_document(settings: Settings) -> Document:
 
 
 def read_settings(stored: Document) -> Settings:
-    ansatz = stored["ansatz"]
-    return Settings(**stored | {"ansatz": ansatz if isinstance(ansatz, str) else read_ansatz(ansatz)})
+    settings = Settings(**stored)
+    return (
+        settings
+        if isinstance(settings.ansatz, str)
+        else replace(settings, ansatz=read_ansatz(settings.ansatz))
+    )
 
 
 def estimate_document(estimate: Estimate) -> Document:
@@ -72,7 +77,7 @@ def _symmetry_document(symmetry: Symmetry) -> Document:
 
 
 def _read_symmetry(stored: Document) -> Symmetry:
-    return Symmetry(**stored | {"maps": tuple(MonomialMap(**element) for element in stored["maps"])})
+    return replace(Symmetry(**stored), maps=tuple(MonomialMap(**element) for element in stored["maps"]))
 
 
 def _member_document(member: Member) -> Document:

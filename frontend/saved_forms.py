@@ -100,7 +100,8 @@ def _corrections_document(corrections: Any) -> Document:
     }
     if isinstance(corrections, FullCorrections):
         return stored | {"values": table[:, sections.slots], "places": None}
-    places, values = [], []
+    places: list[np.ndarray] = []
+    values = []
     for sector, members in enumerate(corrections._members):
         used = corrections._used[sector]
         slots, right = corrections._pairs[sector][used].T

@@ -135,11 +135,8 @@ def _couplings(couplings: Couplings, refer: Refer, sources: Sources) -> Document
 
 
 def _read_couplings(stored: Document, earlier: list[Any], sources: Sources, tol: float) -> Couplings:
-    residues, matter = (
-        (stored[name] for name in ("core", "mixings", "starts")),
-        MatterMetric(**stored["matter"]),
-    )
-    normalisation = Normalisation(*residues, matter, stored["volume"])
+    core, mixings, starts, matter = (stored[name] for name in ("core", "mixings", "starts", "matter"))
+    normalisation = Normalisation(core, mixings, starts, MatterMetric(**matter), stored["volume"])
     return Couplings([earlier[number] for number in stored["legs"]], normalisation, tol)
 
 

@@ -137,6 +137,8 @@ class Table:
         caption = latex_text(f"{self.title}. {self.note}".strip())
         top = [rf"\begin{{longtable}}{{{'l' * len(self.columns)}}}", rf"\caption{{{caption}}} \\"]
         heads = [header + r" \hline \endfirsthead", header + r" \hline \endhead"]
-        return "\n".join([*top, *heads, *rows, r"\end{longtable}", ""])
+        return "\n".join(
+            [r"{\footnotesize\setlength{\tabcolsep}{3pt}", *top, *heads, *rows, "\\end{longtable}}\n"]
+        )
 
     _repr_html_ = html

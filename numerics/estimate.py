@@ -134,13 +134,16 @@ class Estimate:
 def _text(value: complex, error: float, latex: bool = False) -> str:
     if not isinstance(value, complex):
         return _real_text(value, error, latex)
-    imaginary = _real_text(value.imag, error, latex)
+    imaginary = _real_text(value.imag, error, latex, abs(value))
     sign = "" if imaginary.startswith("-") else "+"
-    return _real_text(value.real, error, latex) + sign + imaginary + (r"\,i" if latex else "j")
+    return _real_text(value.real, error, latex, abs(value)) + sign + imaginary + (r"\,i" if latex else "j")
 
 
-def _real_text(value: float, error: float, latex: bool) -> str:
-    """The error in units of the last digit: one figure, or two when the first is 1."""
+def _real_text(value: float, error: float, latex: bool, whole: float = 0) -> str:
+    """The error in units of the last digit: one figure, or two when the first is 1.
+
+    A small part of a complex number of size `whole` is written out, if the large part is.
+    """
     if error == 0:
         return f"{value:.12g}"
     if not (math.isfinite(value) and math.isfinite(error)):
@@ -149,7 +152,7 @@ def _real_text(value: float, error: float, latex: bool) -> str:
     last = math.floor(math.log10(error / 1.95))
     units, digits = round(error / 10.0**last), round(value / 10.0**last)
     leading = last + len(str(max(abs(digits), units))) - 1
-    if last <= 0 and leading >= -3:
+    if last <= 0 and (leading >= -3 or whole >= 1e-3 and last >= -12):
         return f"{digits * 10.0**last:.{-last}f}({units})"
     mantissa = f"{digits / 10 ** (leading - last):.{leading - last}f}({units})"
     return mantissa + (rf"\times 10^{{{leading}}}" if latex else f"e{leading}")
