@@ -17,7 +17,7 @@ from hymkit.numerics import kernels
 from hymkit.numerics.budget import Budget
 from hymkit.numerics.control_variates import volume_weights
 from hymkit.numerics.corrections import Sections
-from hymkit.numerics.device import in_slices, slice_size, sum_of_slices
+from hymkit.numerics.device import block_size, in_slices, slice_size, sum_of_slices
 from hymkit.numerics.geometry import Block, Pool
 from hymkit.numerics.jets import Jet
 from hymkit.numerics.monomials import Monomials
@@ -133,7 +133,9 @@ class FullCorrections:
         mixing = white @ np.eye(first.data.divergences.shape[1])[self._classes]
         mean = shared_jit(self._mean_eigenvalue)(self.sections.responses(first)[0], first)
         # Eigenvalues grow like k (k + n) and their mean like k n. Steps need this only roughly.
-        scale = -1.3 / float(mean) / (1 + self.sections.twist.max() / first.tangents.shape[1])
+        largest = float(mean) * (1 + self.sections.twist.max() / first.tangents.shape[1])
+        # A batch that determines many of the coefficients must take shorter steps, and can afford to.
+        scale = -1.3 / largest / min(1 + 20 * (block_size() / plan.points_per_pass) ** 2, 4)
         volume = float(np.mean(volume_weights(first)))
 
         def prepared(block: Block) -> Block:

@@ -96,7 +96,9 @@ def _twists(
     if len(offsets) > 2 or not len(exponents):
         return ladder(offsets)
     own = (exponents[:, : membership.shape[1]] @ membership.T).max(0)
-    return chain(takewhile(lambda k: (k <= own).all(), ladder(offsets)), ladder(np.vstack([offsets, -own])))
+    return chain(
+        takewhile(lambda k: (k <= own).all(), ladder(offsets)), ladder(np.vstack([offsets, -own, -own]))
+    )
 
 
 class _Choices:

@@ -168,9 +168,11 @@ def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterM
     hym_floor = metric.kahler.mean() * max(
         map(truncation_floor, [hym.solution, *hym.lines.solutions.values()])
     )
+    # A least-squares residual is nearly orthogonal to smooth sources, so G converges almost like its square.
+    ratio = (hym.coarser_factor / (1 + hym.coarser_factor)) ** 1.5
     stages = (
         ("metric", metric.solution.coarser[1], truncation_floor(metric.solution)),
-        ("hym", hym.coarser_factor, hym_floor),
+        ("hym", ratio / (1 - ratio), hym_floor / 3),
     )
     for (name, factor, floor), changed in zip(stages, coarse, strict=True):
         errors[name] = _truncation_draws(

@@ -67,8 +67,10 @@ class Preconditioner:
         self._dtype = gradients[0].dtype
         self._roots = tuple(Sides(identity(g, 1), None if hermitian else identity(g, 2)) for g in gradients)
         self._start_from_roots()
+        # A direction that no probe reaches would never move, so tall matrices need more of them.
+        needed = max(-(-max(g.shape[1:]) // (len(g) * min(g.shape[1:]))) for g in gradients)
         # Each factor is fitted given the other, so the first pass only goes half way.
-        for probes, exponent in (1, -0.25), (4, -0.5):
+        for probes, exponent in (needed, -0.25), (4 * needed, -0.5):
             for _ in range(probes):
                 self.observe(gradients, loss, keep=1.0)
                 gradients, loss = probe()

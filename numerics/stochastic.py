@@ -153,7 +153,7 @@ def minimise(
         share = gradient.blocks_per_batch * block_size() / plan.points_per_pass
         planned, memory = plan.passes / share, min(_MEMORY * share, 0.2)
         steps, began, times, last = max(planned, _LEAST_STEPS), budget.spent, [], False
-        smoothed = 0.0
+        smoothed, losses, initial, caution = 0.0, [], state, 1.0
         for step in count():
             by_time = (budget.spent - began) / max(budget.seconds - began, 1e-9)
             progress = by_time if last else max(step / steps, by_time)
@@ -164,7 +164,7 @@ def minimise(
                 preconditioner.observe(gradients, loss)
             if step in (11, 40) or step % 100 == 99:
                 preconditioner.adapt()
-            length = float(min(1, (1 - progress) / (1 - _STEADY), (step + 1) / 5))
+            length = caution * float(min(1, (1 - progress) / (1 - _STEADY), (step + 1) / 5))
             previous, state = (
                 state,
                 _step(state, gradients, loss, preconditioner.inverses, length, memory, 1 - 4 / (step + 5)),
@@ -175,6 +175,9 @@ def minimise(
                 each = (times[32] - times[16]) / 16
                 following = max(_LAST / share * plan.growth, steps * plan.growth**0.5) if plan.growth else 0
                 last = each * (steps - step + following) > budget.left
+            losses.append(float(loss))
+            if len(losses) >= 12 and np.median(losses[-7:]) > 1.5 * np.median(losses[:3]):
+                state, losses, caution = initial, [], caution / 3  # The steps were too long to be stable.
             smoothed = 0.9 * smoothed + 0.1 * float(loss) / gradient.blocks_per_batch if step else float(loss)
             if step > 32 and smoothed < plan.goal**2 and progress < 0.6:
                 steps, last = 1.6 * step, False
