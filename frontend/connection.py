@@ -178,7 +178,7 @@ class HymMetric(Result):
     ) -> Spectrum:
         """The lowest eigenpairs of dbar^dagger dbar on sections; `tol` bounds their relative errors."""
         settings = read_settings(tol, seconds, seed, symmetry, "auto")
-        spectrum = Spectrum(self._fitted.summands, self._positions, count, settings)
+        spectrum = Spectrum.solve(self, count, settings)
         warn_of_miss("The spectrum", spectrum.error, tol)
         return spectrum
 

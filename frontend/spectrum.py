@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hymkit.algebra.errors import SizeError
-from hymkit.algebra.manifold import CalabiYau
 from hymkit.algebra.validation import as_integer
 from hymkit.arguments import Locations
 from hymkit.bridge.lowering import lower_bundle
@@ -17,93 +18,105 @@ from hymkit.numerics.budget import Settings
 from hymkit.numerics.device import double_precision
 from hymkit.numerics.estimate import Estimate
 from hymkit.numerics.fibres import Fibres
-from hymkit.numerics.geometry import Block
 from hymkit.numerics.hym import SummandMetric, solve_summand
-from hymkit.numerics.ricci_flat import KahlerMetric
 from hymkit.numerics.spectrum import solve_spectrum
-from hymkit.numerics.spectrum_sectors import gauged
+from hymkit.numerics.spectrum_sectors import Eigenfunctions, evaluate
+from hymkit.result import Saveable
 
 _MOST_EIGENVALUES = 1000
 
 
-class Spectrum:
-    """The lowest eigenvalues of a Laplacian, with X scaled to volume 1.
+class _Summand(NamedTuple):
+    metric: SummandMetric
+    positions: list[int]
 
-    `eigenvalues` rise, and repeat by multiplicity. `levels` and `multiplicities` gather those that symmetry
-    makes equal or that their errors cannot tell apart; the last level is counted in full. `error` is the
-    largest relative error, `converged` says whether it met the tolerance, and `error_budget` gives its
-    sources.
+
+@dataclass(eq=False, repr=False)
+class Spectrum(Saveable):
+    """The lowest eigenvalues of dbar^dagger dbar for the HYM metric `of`, with X scaled to volume 1.
+
+    `eigenvalues` rise, and repeat by multiplicity. `levels` and `multiplicities` gather those that their
+    errors cannot tell apart; the last level is counted in full. `error` is the largest relative error,
+    `converged` says whether it met the tolerance, and `error_budget` gives its sources.
     """
 
-    # With ds^2 = g dz conj(dz), dbar^dagger dbar is this multiple of -g^{nu mu} nabla_mu dbar_nu.
-    _FACTOR = 2
+    of: Any
+    eigenvalues: Estimate
+    levels: Estimate
+    multiplicities: tuple[int, ...]
+    error: float
+    error_budget: dict[str, float]
+    converged: bool
+    _functions: list[Eigenfunctions]
 
-    def __init__(
-        self, summands: tuple[SummandMetric, ...], positions: list[list[int]], count: Any, settings: Settings
-    ) -> None:
+    # With ds^2 = g dz conj(dz), the Laplacian is this multiple of -g^{nu mu} nabla_mu dbar_nu.
+    _FACTOR: ClassVar[int] = 2
+
+    @staticmethod
+    def _summands(of: Any) -> list[_Summand]:
+        return list(map(_Summand, of._fitted.summands, of._positions))
+
+    @classmethod
+    def solve(cls, of: Any, count: Any, settings: Settings) -> Self:
         count = as_integer(count, "the number of eigenvalues", minimum=1)
         if count > _MOST_EIGENVALUES:
-            raise SizeError(
-                f"Expected at most {_MOST_EIGENVALUES:,} eigenvalues, found a count of {count:,}."
-            )
-        self._summands, self._positions, self._metric = summands, positions, summands[0].lines.metric
-        pairs, geometry = solve_spectrum(summands, count, settings), self._metric.geometry
-        self._modes, self._places = pairs.orthonormal(), pairs.places[:count]
-        scale = self._FACTOR * geometry.volume(self._metric.kahler) ** (1 / geometry.manifold.dimension)
-        found, levels = pairs.estimate * scale, pairs.levels
-        self.eigenvalues = found[:count]
+            raise SizeError(f"Expected at most {_MOST_EIGENVALUES:,} eigenvalues, found {count:,}.")
+        summands = tuple(summand.metric for summand in cls._summands(of))
+        pairs, metric = solve_spectrum(summands, count, settings), summands[0].lines.metric
+        area = metric.geometry.volume(metric.kahler) ** (1 / metric.geometry.manifold.dimension)
+        found, levels = pairs.estimate * (cls._FACTOR * area), pairs.levels
         groups = [found[levels == level] for level in range(levels[count - 1] + 1)]
-        self.multiplicities = tuple(map(len, groups))
-        self.levels = Estimate(
-            [group.value.mean() for group in groups],
-            [np.hypot(group.error.mean(), group.value.std()) for group in groups],
-        )
-        self.error = pairs.relative(pairs.estimate.error, count)
-        self.error_budget = {name: pairs.relative(errors, count) for name, errors in pairs.sources.items()}
-        self.converged = bool(self.error <= settings.tol)
+        errors = [np.hypot(group.error.mean(), group.value.std()) for group in groups]
+        error = pairs.relative(pairs.estimate.error, count)
+        return cls(
+            of,
+            found[:count],
+            Estimate([group.value.mean() for group in groups], errors),
+            tuple(map(len, groups)),
+            error,
+            {name: pairs.relative(part, count) for name, part in pairs.sources.items()},
+            bool(error <= settings.tol),
+            pairs.eigenfunctions(count),
+        ).made_with(settings)
 
     def __len__(self) -> int:
         return len(self.eigenvalues)
 
+    @cached_property
+    def _parts(self) -> list[_Summand]:
+        return self._summands(self.of)
+
     @double_precision()
     def values(self, z: ArrayLike) -> np.ndarray:
         """The eigenfunctions as vectors of B, (N, count, rank B). They are orthonormal on average over X."""
-        at, size = Locations(self._metric.geometry, z), sum(map(len, self._positions))
-
-        def of_block(block: Block) -> np.ndarray:
-            blocks = [gauged(hym, self._metric.along(block), derivatives=False) for hym in self._summands]
-            result = np.zeros((len(block.z), len(self), size), complex)
-            for number, copy in np.unique(self._places[:, :2], axis=0):
-                modes, own = (
-                    self._modes[number],
-                    np.flatnonzero((self._places[:, :2] == (number, copy)).all(1)),
-                )
-                coefficients = modes.coefficients[:, self._places[own, 2]]
-                vectors = modes.basis.vectors(blocks[modes.summand], modes.copies[copy], coefficients)
-                result[:, own[:, None], self._positions[modes.summand]] = vectors
-            return result
-
-        result = at.apply(of_block)
-        for hym, positions in zip(self._summands, self._positions, strict=True):
-            result[..., positions] *= at.fibre_scale(hym.fibres.bundle.degrees)
+        metric = self._parts[0].metric.lines.metric
+        at = Locations(metric.geometry, z)
+        result = np.zeros((len(at), len(self), sum(len(part.positions) for part in self._parts)), complex)
+        for number, (hym, positions) in enumerate(self._parts):
+            if own := [functions for functions in self._functions if functions.summand == number]:
+                columns = np.concatenate([functions.columns for functions in own])
+                vectors = at.apply(partial(evaluate, hym, own))
+                result[:, columns[:, None], positions] = vectors * at.fibre_scale(hym.fibres.bundle.degrees)
         return result
 
     def __repr__(self) -> str:
-        pairs = list(zip(self.levels, self.multiplicities, strict=True))
-        levels = ", ".join(
-            [*(f"{level} x {copies}" for level, copies in pairs[:8]), *["..."] * (len(pairs) > 8)]
-        )
-        return f"{type(self).__name__}({levels}; converged={self.converged})"
+        levels = [
+            f"{level} x {copies}" for level, copies in zip(self.levels, self.multiplicities, strict=True)
+        ]
+        shown = ", ".join(levels[:8] + ["..."] * (len(levels) > 8))
+        return f"{type(self).__name__}({shown}; converged={self.converged})"
 
 
 class ScalarSpectrum(Spectrum):
-    """That of d^dagger d on functions, which is twice dbar^dagger dbar on the trivial bundle."""
+    """That of d^dagger d for the Kähler metric `of`: twice dbar^dagger dbar on the trivial bundle."""
 
     _FACTOR = 4
 
-    def __init__(self, metric: KahlerMetric, manifold: CalabiYau, count: Any, settings: Settings) -> None:
-        fibres = Fibres(metric.geometry, lower_bundle(manifold.O([0] * len(metric.kahler))))
-        super().__init__((solve_summand(fibres, LineMetrics(metric, {}), settings),), [[0]], count, settings)
+    @staticmethod
+    def _summands(of: Any) -> list[_Summand]:
+        metric = of._fitted
+        fibres = Fibres(metric.geometry, lower_bundle(of._source.O([0] * len(metric.kahler))))
+        return [_Summand(solve_summand(fibres, LineMetrics(metric, {}), Settings(0, 0)), [0])]
 
     def values(self, z: ArrayLike) -> np.ndarray:
         """The eigenfunctions, (N, count). They are orthonormal on average over X, and complex."""

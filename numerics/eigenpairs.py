@@ -9,7 +9,7 @@ import numpy as np
 from hymkit.numerics.control_variates import Average
 from hymkit.numerics.estimate import Estimate
 from hymkit.numerics.small import matrix_power
-from hymkit.numerics.spectrum_sectors import Modes
+from hymkit.numerics.spectrum_sectors import Eigenfunctions, Modes
 
 _DRAWS = 24
 _RESOLVED = 3.0  # Neighbours are distinct levels if they lie this many errors apart.
@@ -112,16 +112,15 @@ class Eigenpairs:
         errors = self.estimate.error
         return np.append(0, np.cumsum(np.diff(self.values) > _RESOLVED * np.hypot(errors[1:], errors[:-1])))
 
-    def orthonormal(self) -> list[Modes]:
-        """Modes of different levels are orthogonal already, and mixing them would only add noise."""
-        levels = [np.zeros(len(part.values), int) for part in self.found]
-        for (number, _, mode), level in zip(self.places, self.levels, strict=True):
-            levels[number][mode] = level
-        roots = (
-            matrix_power(p.overlaps * (k[:, None] == k), -0.5)
-            for p, k in zip(self.found, levels, strict=True)
-        )
-        return [
-            replace(part.modes, coefficients=part.modes.coefficients @ root)
-            for part, root in zip(self.found, roots, strict=True)
-        ]
+    def eigenfunctions(self, count: int) -> list[Eigenfunctions]:
+        """The first, orthonormal. Those of different levels are so already, and mixing would add noise."""
+        levels, places, functions = self.levels, self.places[:count], []
+        for number, copy in np.unique(places[:, :2], axis=0):
+            part, columns = self.found[number], np.flatnonzero((places[:, :2] == (number, copy)).all(1))
+            modes, chosen = part.modes, places[columns, 2]
+            overlaps = part.overlaps[np.ix_(chosen, chosen)] * (levels[columns, None] == levels[columns])
+            table = modes.coefficients[:, chosen] @ matrix_power(overlaps, -0.5)
+            pairs, factors, conjugate = modes.copies[copy]
+            table = factors[:, None] * (table.conj() if conjugate else table)
+            functions.append(Eigenfunctions(modes.summand, modes.basis.sections, pairs, table, columns))
+        return functions

@@ -175,16 +175,6 @@ class Basis:
             found[sector] = 1 / abs(inverses[real]) - shift, vectors[:, real]
         return found
 
-    def vectors(self, block: Block, copy: Copy, coefficients: np.ndarray) -> np.ndarray:
-        """Sections (N, k, rank B) of a sector, from coefficients (products, k) in its orbit's first."""
-        left, right = (np.asarray(table)[0] for table in self._tables(block.z, block.tangents))
-        raising = np.asarray(self.sections.responses(block)[0].value)[:, 0] @ np.asarray(block.data.vectors)
-        coefficients = copy.factors[:, None] * (coefficients.conj() if copy.conjugate else coefficients)
-        summands, width = self.sections.layout
-        products, owner = left[copy.pairs[:, 0]] * right[copy.pairs[:, 1]], copy.pairs[:, 0] // width
-        phi = np.stack([products[owner == a].T @ coefficients[owner == a] for a in range(summands)], -1)
-        return phi @ raising
-
 
 @dataclass(frozen=True)
 class Modes:
@@ -198,3 +188,28 @@ class Modes:
     @property
     def copies(self) -> list[Copy]:
         return self.basis.orbits[self.sector]
+
+
+class Eigenfunctions(NamedTuple):
+    """Numbers `columns` of a spectrum, by their coefficients (products, k) for the `pairs` of one sector."""
+
+    summand: int
+    sections: Sections
+    pairs: np.ndarray
+    coefficients: np.ndarray
+    columns: np.ndarray
+
+
+def evaluate(hym: SummandMetric, functions: list[Eigenfunctions], block: Block) -> np.ndarray:
+    """Eigenfunctions of one summand, which share their twist, as vectors (N, all k, rank B)."""
+    sections, block = functions[0].sections, gauged(hym, hym.lines.metric.along(block), derivatives=False)
+    left, right = (np.asarray(table)[0] for table in points_last(sections, block.z, block.tangents))
+    summands, width = sections.layout
+    parts = []
+    for part in functions:
+        products, owner = left[part.pairs[:, 0]] * right[part.pairs[:, 1]], part.pairs[:, 0] // width
+        parts.append(
+            np.stack([products[owner == a].T @ part.coefficients[owner == a] for a in range(summands)], -1)
+        )
+    raising = np.asarray(sections.responses(block)[0].value)[:, 0] @ np.asarray(block.data.vectors)
+    return np.concatenate(parts, 1) @ raising

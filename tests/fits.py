@@ -15,10 +15,10 @@ LONG = 3000  # Seconds that no stage needs, so that only its tolerance stops it.
 class Fit:
     """A bundle, the tolerances of its stages, and their results."""
 
-    def __init__(self, V, sigma, error, excess=1e-2, kahler=None, classes=None):
+    def __init__(self, V, sigma, error, excess=1e-2, kahler=None, classes=None, ansatz="auto"):
         self.V, self.X, self.model = V, V.manifold, V.compile()
         self._sigma, self._error, self._excess = sigma, error, excess
-        self._kahler, self._classes = kahler, classes
+        self._kahler, self._classes, self._ansatz = kahler, classes, ansatz
 
     @cached_property
     def metric(self):
@@ -26,7 +26,7 @@ class Fit:
 
     @cached_property
     def hym(self):
-        return self.model.hym(self.metric, tol=self._error, seconds=LONG)
+        return self.model.hym(self.metric, tol=self._error, seconds=LONG, ansatz=self._ansatz)
 
     @cached_property
     def forms(self):
@@ -82,6 +82,15 @@ def line():
 
 
 @cache
+def turned_line():
+    """O(-1) on the Fermat cubic in coordinates where its permutations and conjugation carry phases."""
+    P = hk.Ambient([2])
+    x, y, z = P.coordinates
+    X = hk.CalabiYau(P, [x**3 + sympy.I * y**3 - z**3])
+    return Fit(X.O(-1), 1e-6, 1e-3, 1e-6)
+
+
+@cache
 def cokernel():
     """Bundle 3.2 of the HYM paper."""
     return Fit(hk.examples.su2_quartic(), 2e-3, 3e-2, 3e-2)
@@ -89,9 +98,9 @@ def cokernel():
 
 @cache
 def three_terms():
-    """The tangent bundle of a quartic with a complex coefficient."""
+    """The tangent bundle of a quartic with a complex coefficient, by the solver for any bundle."""
     X = hk.examples.dwork(4, (1 + 2 * sympy.I) / 5)
-    return Fit(X.tangent_bundle, 2e-3, 2e-2, classes=[sympy.prod(X.ambient.coordinates)])
+    return Fit(X.tangent_bundle, 2e-3, 2e-2, classes=[sympy.prod(X.ambient.coordinates)], ansatz="algebraic")
 
 
 def double_plane(order=1):
