@@ -31,6 +31,7 @@ from hymkit.numerics.stochastic import Plan
 from hymkit.numerics.tied_corrections import MOST_PRODUCTS, tied_corrections
 
 _CHECK_POINTS = 2048
+_MOST_PASSES = 6  # The problem is linear and starts well, so more would gain nothing.
 
 Corrections = SectorCorrections | FullCorrections
 
@@ -196,7 +197,8 @@ def solve_harmonic(
                 corrections = FullCorrections(sections, classes)
                 if isinstance(best, FullCorrections):
                     corrections.start_from(best, unseen[0])
-                plan = Plan(level[1] / bundle.rank, (following[1] / level[1]) ** 2 if following else 0)
+                growth = (following[1] / level[1]) ** 2 if following else 0
+                plan = Plan(level[1] / bundle.rank, growth, most_passes=_MOST_PASSES)
                 corrections.solve(train, judge.white, plan, budget.less(3 * closing))
             began = budget.spent
             if judge.accept(_sampled(corrections, classes, unseen)):

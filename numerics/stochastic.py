@@ -55,16 +55,18 @@ class Objective:
 class Plan(NamedTuple):
     """A pass is one residual for each parameter. The next ansatz, if any, costs `growth` times more.
 
-    The run winds down once the root mean square of the residuals is below `goal`.
+    The run winds down once the root mean square of the residuals is below `goal`. A last ansatz has the
+    rest of the time, up to `most_passes`.
     """
 
     points_per_pass: float
     growth: float
     goal: float = 0.0
+    most_passes: float = np.inf
 
     @property
     def passes(self) -> float:
-        return _PASSING if self.growth else 10 * _PASSING
+        return _PASSING if self.growth else min(10 * _PASSING, self.most_passes)
 
 
 def cast(tree: Any, single: bool) -> Any:
@@ -152,11 +154,11 @@ def minimise(
         state = _State(start, tuple(jnp.zeros(stack.shape, precision) for stack in start), jnp.zeros(()))
         share = gradient.blocks_per_batch * block_size() / plan.points_per_pass
         planned, memory = plan.passes / share, min(_MEMORY * share, 0.2)
-        steps, began, times, last = max(planned, _LEAST_STEPS), budget.spent, [], False
+        steps, began, times = max(planned, _LEAST_STEPS), budget.spent, []
         smoothed, losses, initial, caution = 0.0, [], state, 1.0
         for step in count():
             by_time = (budget.spent - began) / max(budget.seconds - began, 1e-9)
-            progress = by_time if last else max(step / steps, by_time)
+            progress = max(step / steps, by_time)
             if progress >= 1:
                 break
             gradients, loss = gradient(state.matrices)
@@ -174,12 +176,13 @@ def minimise(
             if step == 32:
                 each = (times[32] - times[16]) / 16
                 following = max(_LAST / share * plan.growth, steps * plan.growth**0.5) if plan.growth else 0
-                last = each * (steps - step + following) > budget.left
+                if each * (steps - step + following) > budget.left:
+                    steps = max(steps, plan.most_passes / share)
             losses.append(float(loss))
             if len(losses) >= 12 and np.median(losses[-7:]) > 1.5 * np.median(losses[:3]):
                 state, losses, caution = initial, [], caution / 3  # The steps were too long to be stable.
             smoothed = 0.9 * smoothed + 0.1 * float(loss) / gradient.blocks_per_batch if step else float(loss)
             if step > 32 and smoothed < plan.goal**2 and progress < 0.6:
-                steps, last = 1.6 * step, False
+                steps = 1.6 * step
             budget.report()
     return state.matrices

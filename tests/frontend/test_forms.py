@@ -8,6 +8,9 @@ from fits import LONG, assert_covers, unitary_forms
 
 import hymkit as hk
 from hymkit.numerics import harmonic
+from hymkit.numerics.corrections import Sections
+from hymkit.numerics.device import double_precision
+from hymkit.numerics.full_corrections import FullCorrections
 
 
 def overlaps(fit, left, right):
@@ -86,8 +89,8 @@ def test_matrix_free_corrections_reach_the_same_forms(monkeypatch):
     exact, reference = (unitary_forms(fit.forms, z, u, corrected) for corrected in (True, False))
     monkeypatch.setattr(harmonic, "most_unknowns", lambda: 0)
     forms = fit.model.harmonic_forms(fit.hym, tol=1e-3, seconds=LONG, symmetry=False)
-    assert isinstance(forms._solved[0].forms.corrections, harmonic.FullCorrections)
-    assert np.linalg.norm(unitary_forms(forms, z, u) - exact) < 0.3 * np.linalg.norm(reference - exact)
+    assert isinstance(forms._solved[0].forms.corrections, FullCorrections)
+    assert np.linalg.norm(unitary_forms(forms, z, u) - exact) < 0.1 * np.linalg.norm(reference - exact)
 
 
 def test_empty_bases_give_empty_arrays():
@@ -105,3 +108,17 @@ def test_couplings_need_a_threefold(example):
     for call in (fit.model.yukawas, fit.model.integrated_residues):
         with pytest.raises(hk.InputError, match="threefold"):
             call(fit.forms)
+
+
+@double_precision()
+def test_raising_the_twist_nearly_keeps_the_corrections():
+    """It multiplies by |z|^2 exp(-K), which is constant up to the difference of two Kähler potentials."""
+    fit = fits.cokernel()
+    forms = fit.forms._solved[0].forms
+    metric, degrees = fit.metric._fitted, forms.metric.fibres.bundle.degrees
+    block = forms.gauged(metric.unitary(next(metric.geometry.stream(0, "test"))))
+    low, high = (FullCorrections(Sections(metric, degrees, np.array([k])), np.arange(2)) for k in (1, 2))
+    low._coefficients = complex_normal(0, *low._coefficients.shape)
+    high.start_from(low, block)
+    before, after = low.exact_forms(block), high.exact_forms(block)
+    assert np.linalg.norm(after - before) < 0.2 * np.linalg.norm(before)
