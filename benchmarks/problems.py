@@ -1,11 +1,31 @@
 """Problems that several benchmarks share, and the exact couplings of some."""
 
+import os
+import subprocess
+import sys
+from functools import partial
 from math import gamma
 
 import numpy as np
 import sympy
 
 import hymkit as hk
+
+# Times include compilation.
+os.environ.setdefault("JAX_ENABLE_COMPILATION_CACHE", "false")
+
+
+def on_bumpy(B, C, seed: int) -> hk.Monad:
+    return hk.Monad(hk.examples.bumpy_quintic(seed), B=B, C=C, seed=seed)
+
+
+ONE_ROW, THREE_ROWS = partial(on_bumpy, [1] * 4, [4]), partial(on_bumpy, [1] * 6, [2] * 3)
+
+
+def in_fresh_processes(argument_lists) -> None:
+    """Run this script again with each list of arguments, and exit."""
+    runs = [subprocess.run([sys.executable, sys.argv[0], *map(str, words)]) for words in argument_lists]
+    sys.exit(max(run.returncode for run in runs))
 
 
 def hidden(bundle: hk.Monad, seed: int) -> hk.Monad:

@@ -7,14 +7,12 @@ python benchmarks/targets.py fermat bicubic  some jobs
 
 import argparse
 import resource
-import subprocess
-import sys
 import time
 import warnings
 
 BEGAN = time.monotonic()
 
-from problems import gepner, hidden, squares  # noqa: E402
+from problems import ONE_ROW, THREE_ROWS, gepner, hidden, in_fresh_processes, squares  # noqa: E402
 
 import hymkit as hk  # noqa: E402
 from hymkit import examples  # noqa: E402
@@ -58,10 +56,6 @@ def generic(*configuration):
     return lambda seed: hk.CalabiYau.generic(configuration, seed=seed)
 
 
-def on_bumpy(B, C):
-    return lambda seed: hk.Monad(examples.bumpy_quintic(seed), B=B, C=C, seed=seed)
-
-
 FERMAT, BUMPY = sigma(lambda _: examples.fermat(5)), sigma(examples.bumpy_quintic)
 SU3, HIDDEN = (
     couplings(lambda _: examples.su3_quintic()),
@@ -88,10 +82,10 @@ GROUPS = {
         "bicubic": (sigma(generic([2, 3], [2, 3])), 1e-2, 300),
         "generic-tetraquadric": (sigma(generic([1, 2], [1, 2], [1, 2], [1, 2])), 1e-2, 300),
         "generic-cubics": (sigma(generic([5, 3, 3])), 1e-2, 300),
-        "one-row": (epsilon(on_bumpy([1] * 4, [4])), 5e-2, 600),
-        "three-rows": (epsilon(on_bumpy([1] * 6, [2] * 3)), 5e-2, 600),
+        "one-row": (epsilon(ONE_ROW), 5e-2, 600),
+        "three-rows": (epsilon(THREE_ROWS), 5e-2, 600),
         "couplings-hidden": (HIDDEN, 2e-2, 1200),
-        "couplings-three-rows": (couplings(on_bumpy([1] * 6, [2] * 3)), 3e-2, 1200),
+        "couplings-three-rows": (couplings(THREE_ROWS), 3e-2, 1200),
     },
     "gpu": {
         "gpu-couplings-3.3": (SU3, 5e-4, 120),
@@ -119,9 +113,7 @@ def main():
         options = [
             f"--{key}={value}" for key, value in vars(given).items() if key != "names" and value is not None
         ]
-        sys.exit(
-            max(subprocess.run([sys.executable, sys.argv[0], name, *options]).returncode for name in names)
-        )
+        in_fresh_processes([name, *options] for name in names)
     run, target, seconds = JOBS[names[0]]
     seconds = given.seconds or seconds
     warnings.simplefilter("ignore", hk.ConvergenceWarning)
