@@ -45,6 +45,7 @@ def extension(sub: Bundle, quotient: Bundle, class_: Any = None, *, seed: int = 
     if not isinstance(sub, Bundle):
         raise InputError(f"Expected a bundle as the first argument, found {sub!r}.")
     sub.require_same_manifold(quotient)
+    sub.manifold.require_ordinary("An extension")
     generator = seeded_generator(seed, _STREAM)
     if isinstance(class_, int | sympy.Integer) and class_ == 0:
         return sub + quotient

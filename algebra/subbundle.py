@@ -52,6 +52,7 @@ def from_sections(manifold: CalabiYau, sections: Any, *, B: Any, twist: Any = No
     """
     if not isinstance(manifold, CalabiYau):
         raise InputError(f"Expected a CalabiYau as the first argument, found {manifold!r}.")
+    manifold.require_ordinary("A bundle given by its sections")
     ambient = manifold.ambient
     B = read_degrees(B, ambient, "B")
     twist = (0,) * len(ambient.dimensions) if twist is None else ambient.as_degree(twist, "the twist")

@@ -1,52 +1,36 @@
-"""Sigma on the three gCICYs of the tensor-network paper, one job for each process, with compilation.
+"""Sampling on the three generalised CICYs: speed, L^3 by Monte Carlo, and the Fubini-Study metric's sigma."""
 
-python benchmarks/gcicy.py x21                 the default ansatz, until it meets the target
-python benchmarks/gcicy.py x21 tensor-network  the paper's shape, for a fixed time; so too the controls
-"""
-
-import argparse
 import time
-import warnings
 
-BEGAN = time.monotonic()
+import numpy as np
 
-import hymkit as hk  # noqa: E402
+import hymkit as hk
+from hymkit.bridge.lowering import lower_manifold
+from hymkit.numerics.device import blockwise, double_precision
+from hymkit.numerics.geometry import Geometry
+from hymkit.numerics.points import Points
+from hymkit.numerics.ricci_flat import sigma
 
-# geometry: (target on 2 cores, target on a GPU, the paper's tensor network)
-GEOMETRIES = {
-    "x11": (0.0148, 0.005, {"degree": 2, "sites": 3, "bond": 5}),
-    "x21": (0.0057, 0.002, {"degree": 1, "sites": 8, "bond": 8}),
-    "x22": (0.025, 0.008, {"degree": 1, "sites": 4, "bond": 5}),
-}
-# ansatz: (its options, given the shape of that network; seconds)
-JOBS = {
-    "auto": (lambda shape: "auto", 1200),
-    "tensor-network": (lambda shape: hk.TensorNetwork(**shape), 240),
-    "adam": (lambda shape: hk.TensorNetwork(**shape, optimiser="adam"), 240),
-    "network": (lambda shape: "network", 60),
-    "balanced": (lambda shape: hk.Balanced(degree=2), 60),
-}
+POINTS = 100_000
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("geometry", choices=GEOMETRIES)
-    parser.add_argument("job", choices=JOBS, nargs="?", default="auto")
-    parser.add_argument("--gpu-target", action="store_true", help="aim at the finer target, for 540 s")
-    parser.add_argument("--seconds", type=float, help="a limit in place of the job's own")
-    parser.add_argument("--seed", type=int, default=7)
-    given = parser.parse_args()
-    (target, finer, shape), (ansatz, seconds) = GEOMETRIES[given.geometry], JOBS[given.job]
-    target, seconds = (finer, 540) if given.gpu_target else (target, seconds)
-    warnings.simplefilter("ignore", hk.ConvergenceWarning)
-    model = getattr(hk.examples, given.geometry)().compile()
-    left = max((given.seconds or seconds) - (time.monotonic() - BEGAN), 0)
-    metric = model.ricci_flat(tol=target, seconds=left, seed=given.seed, ansatz=ansatz(shape))
-    verdict, spent = "met" if metric.converged else "MISSED", time.monotonic() - BEGAN
-    print(f"{given.geometry} {given.job}: {target} {verdict}, {spent:.0f} s, sigma {metric.sigma}")
-    print(*metric.history, sep="\n")
-    print(metric.measures(model.sample(32768, seed=given.seed)))
+@double_precision()
+def measure(name):
+    began = time.process_time()
+    geometry = Geometry(lower_manifold(getattr(hk.examples, name)()))
+    ready = time.process_time()
+    sample = geometry.sampler.draw(POINTS, 0)
+    rate = POINTS / (time.process_time() - ready)
+    # The tangent frames are orthonormal in the Fubini-Study metric, so det g = 1.
+    eta = abs(blockwise(geometry.frames, np.asarray(sample.z))[1]) ** -2.0
+    points = Points(sample)
+    volume = Points(sample._replace(mass=np.ones(POINTS))).mean(np.asarray(sample.mass) * eta * 6 / np.pi**3)
+    print(
+        f"{name}: set-up {ready - began:.1f} s, {rate:,.0f} points/s, effective size "
+        f"{points.effective_size / POINTS:.0%}, L^3 = {volume}, sigma = {sigma(np.log(eta)[:, None], points)}"
+    )
 
 
 if __name__ == "__main__":
-    main()
+    for name in "x11", "x21", "x22":
+        measure(name)

@@ -82,11 +82,12 @@ def trivial_symmetry(coordinates: int, fibres: int) -> Symmetry:
 
 
 def _lower_sections(sections: Sequence[Section], variables: int) -> SectionData:
-    owners = [k for k, section in enumerate(sections) for _ in section.representatives]
-    fractions = [fraction for section in sections for fraction in section.representatives]
+    # A chart in which a section is zero does not meet X.
+    kept = [(k, *pair) for k, section in enumerate(sections) for pair in section.representatives if pair[0]]
+    owners = [k for k, _, _ in kept]
     return SectionData(
-        _lower_nested((len(owners),), (top for top, _ in fractions), variables),
-        _lower_nested((len(owners),), (bottom for _, bottom in fractions), variables),
+        _lower_nested((len(owners),), (top for _, top, _ in kept), variables),
+        _lower_nested((len(owners),), (bottom for _, _, bottom in kept), variables),
         _frozen(owners, len(owners)),
     )
 

@@ -27,7 +27,7 @@ class Polynomials:
 class SectionData:
     """Sections of line bundles on X. Section owners[k] equals numerators[k] / denominators[k].
 
-    The denominators of one section are monomials of one degree with no common zero; for a polynomial there is
+    The denominators of one section are monomials of one degree with no common zero on X; a polynomial has
     just one, which is 1. All three have shape (representatives,), and `owners` does not fall.
     """
 

@@ -52,7 +52,7 @@ class Equations:
         self._denominators = {
             a: _Monomials(list(map(tuple, self._poles[rows].tolist())))
             for a, rows in enumerate(self._rows)
-            if len(rows) > 1
+            if self._poles[rows].any()
         }
 
     def jacobian(self, w: Array) -> Array:
