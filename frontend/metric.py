@@ -89,9 +89,7 @@ class Metric(Result):
         self, count: int = 20, *, tol: float = 5e-3, seconds: float = 60, seed: int = 0, symmetry: bool = True
     ) -> ScalarSpectrum:
         """The lowest eigenpairs of d^dagger d on functions; `tol` bounds their relative errors."""
-        spectrum = ScalarSpectrum(
-            self._fitted, self._source, count, read_settings(tol, seconds, seed, symmetry, "auto")
-        )
+        spectrum = ScalarSpectrum.solve(self, count, read_settings(tol, seconds, seed, symmetry, "auto"))
         warn_of_miss("The spectrum", spectrum.error, tol)
         return spectrum
 

@@ -18,6 +18,7 @@ from hymkit.numerics.ansatze import Algebraic, Ansatz, Trained, read_ansatz
 from hymkit.numerics.budget import Settings
 from hymkit.numerics.degrees import twists
 from hymkit.numerics.estimate import Estimate
+from hymkit.numerics.families import Member
 from hymkit.numerics.geometry import Block, Geometry
 from hymkit.numerics.groups import stabiliser, trivial
 from hymkit.numerics.hermitian import Form, FormSpace
@@ -188,16 +189,10 @@ def usable_symmetry(symmetry: Symmetry, geometry: Geometry, marks: np.ndarray, w
     return stabiliser(symmetry, geometry.manifold, marks) if wanted else trivial(symmetry)
 
 
-def solve_ricci_flat(
-    geometry: Geometry, kahler: np.ndarray, settings: Settings, start: KahlerMetric | None = None
-) -> KahlerMetric:
-    symmetry = usable_symmetry(geometry.manifold.symmetry, geometry, kahler, settings.symmetry)
-    options, earlier = read_ansatz(settings.ansatz), start.solution if start else None
-    if options.degree is not None:
-        # A form has no use for symmetries that move its degree.
-        marks = np.array([kahler, _fixed_degree(geometry.manifold, symmetry, kahler, options)])
-        symmetry = stabiliser(symmetry, geometry.manifold, marks)
-    problem = Problem(
+def ricci_flat_problem(
+    geometry: Geometry, kahler: np.ndarray, symmetry: Symmetry, options: Ansatz
+) -> Problem:
+    return Problem(
         name="Ricci-flat metric",
         stream=geometry.stream,
         levels=partial(_levels, geometry, kahler, symmetry, options),
@@ -209,6 +204,21 @@ def solve_ricci_flat(
         outlier=2.5,
         reuse=min(len(geometry.manifold.degrees) ** 2, 16),
     )
+
+
+def solve_ricci_flat(
+    geometry: Geometry, kahler: np.ndarray, settings: Settings, start: KahlerMetric | None = None
+) -> KahlerMetric:
+    symmetry = usable_symmetry(geometry.manifold.symmetry, geometry, kahler, settings.symmetry)
+    options, earlier = read_ansatz(settings.ansatz), start.solution if start else None
+    last = earlier.best.forms[0] if earlier else None
+    if isinstance(options, Trained) and options.degree is None and isinstance(last, Member):
+        options = replace(options, degree=tuple(last.space.basis.space.degrees[0].tolist()))
+    if options.degree is not None:
+        # A form has no use for symmetries that move its degree.
+        marks = np.array([kahler, _fixed_degree(geometry.manifold, symmetry, kahler, options)])
+        symmetry = stabiliser(symmetry, geometry.manifold, marks)
+    problem = ricci_flat_problem(geometry, kahler, symmetry, options)
     if isinstance(options, Trained):
         solution = train(problem, settings, options, earlier)
     elif isinstance(options, Algebraic):
