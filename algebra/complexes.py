@@ -220,9 +220,6 @@ def cofactors(manifold: CalabiYau, polynomial: Terms, degree: Degree) -> list[Te
     return found
 
 
-_cofactors = cofactors
-
-
 def _sum(*vectors: Sequence[int]) -> tuple[int, ...]:
     result = tuple(vectors[0])
     for vector in vectors[1:]:

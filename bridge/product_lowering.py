@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 
 from hymkit.algebra.classes import first_cohomology
+from hymkit.algebra.cochains import matching_rows
 from hymkit.algebra.constructions import Construction
 from hymkit.algebra.doubled import Doubled
 from hymkit.algebra.exterior import permutation_sign
@@ -41,19 +43,45 @@ def lower_tensor(vertex: Vertex) -> VertexData:
     return VertexData(tuple(map(lower_words, vertex.legs)), tensor, vertex.volume)
 
 
+def _with_duals(symmetry: Symmetry) -> Symmetry:
+    """On V + V*."""
+    maps = (
+        replace(
+            element,
+            fibre_source=np.concatenate(
+                [element.fibre_source, element.fibre_source + len(element.fibre_source)]
+            ),
+            fibre_phases=np.concatenate([element.fibre_phases, element.fibre_phases.conj()]),
+        )
+        for element in symmetry.maps
+    )
+    charges = np.hstack([symmetry.fibre_charges, -symmetry.fibre_charges])
+    return replace(symmetry, fibre_charges=charges, maps=tuple(maps))
+
+
+def _on_words(symmetry: Symmetry, words: np.ndarray) -> Symmetry:
+    """On sorted words. Maps that do not keep their span are left out."""
+    maps = []
+    for element in symmetry.maps:
+        sources = element.fibre_source[words]
+        if len(found := matching_rows(np.sort(sources), words)[1]) == len(words):
+            phases = element.fibre_phases[words].prod(axis=1) * list(map(permutation_sign, sources))
+            maps.append(replace(element, fibre_source=found, fibre_phases=phases))
+    charges = symmetry.fibre_charges[:, words].sum(axis=2) % symmetry.orders[:, None]
+    return replace(symmetry, fibre_charges=charges, maps=tuple(maps))
+
+
 class LoweredProduct:
     """An exterior power or End V. Its `parts` are the products of summands that it is the direct sum of."""
 
     def __init__(self, construction: Construction) -> None:
         monad = require_monad(construction.base, "classes in H^1")
         self._construction, self._doubled = construction, (doubled := Doubled(monad, Floats()))
-        v, count, phases = doubled.variables, len(monad.summands), lower_bundle(monad).symmetry
+        v, count = doubled.variables, len(monad.summands)
         self._factor_of = np.full(v.width, -1)
         self._factor_of[doubled.letters] = summand_of(monad)
         self._factor_of[doubled.partners] = summand_of(monad) + count
-        self._symmetry = Symmetry(
-            phases.orders, phases.charges, np.hstack([phases.fibre_charges, -phases.fibre_charges])
-        )
+        self._symmetry = _with_duals(lower_bundle(monad).symmetry)
         self._words = [doubled.words(construction, targets) for targets in (0, 1)]
         ranks = np.array([part.rank for part, _ in monad.summands] * 2)
         self._contents = [
@@ -67,7 +95,7 @@ class LoweredProduct:
         return (np.sort(self._factor_of[words]) == content).all(axis=1)
 
     def _part(self, content: np.ndarray, ranks: np.ndarray) -> ProductData:
-        v, monad, symmetry = self._doubled.variables, self._doubled.monad, self._symmetry
+        v, monad = self._doubled.variables, self._doubled.monad
         factors, powers = np.unique(content, return_counts=True)
         letters = np.concatenate([kind[self._factor_of[kind] == k] for kind in (v.b, v.c) for k in factors])
         numbers = np.zeros(v.width, int)
@@ -79,11 +107,7 @@ class LoweredProduct:
             Words(numbers[vectors], numbers[targets], _frame_words(ranks[factors], powers)),
             tuple(np.flatnonzero(self._holds(content, self._words[0])).tolist()),
             np.array(monad.B + monad.dual.B)[vectors].sum(axis=1),
-            Symmetry(
-                symmetry.orders,
-                symmetry.charges,
-                symmetry.fibre_charges[:, vectors].sum(axis=2) % symmetry.orders[:, None],
-            ),
+            _on_words(self._symmetry, vectors),
         )
 
     @cached_property

@@ -36,6 +36,7 @@ class _Chain:
         self._stages, self._settings, self._on_stage, self._until = stages, settings, on_stage, until
         self.budget = Budget(settings.seconds)
         self._results: list[Any] = []
+        self.finished: Sequence[Result] = ()
         for given in [] if start is None else start if isinstance(start, list | tuple) else [start]:
             if not isinstance(given, Result):
                 raise InputError(
@@ -48,7 +49,7 @@ class _Chain:
         self._point = stages.manifold.kahler_class(self.kahler)
         # G averages the metrics, so it is far better than their residuals. Lambda F falls like 1 / t.
         size = float(np.mean(np.array(self._point, float)))
-        ratios = {"metric": 2, "hym": 12 / size, "forms": 0.4, "couplings": 1}
+        ratios = {"metric": 2, "hym": 12 / size, "forms": 0.6, "couplings": 1}
         self._tolerances = {stage: settings.tol * (ratio / ratios[until]) for stage, ratio in ratios.items()}
 
     def _latest(self, kind: type, suits: Callable[[Any], bool] = lambda _: True) -> Any:
@@ -64,13 +65,16 @@ class _Chain:
             self._on_stage(result)
         return result
 
+    def _will_do(self, stage: str, result: Result) -> bool:
+        return result in self.finished or float(result.measured) <= self._tolerances[stage]
+
     def _is_ours(self, metric: Metric) -> bool:
         ours = self._stages.manifold, self._point, self._settings.ansatz
         return (metric._source, metric.kahler, metric.settings.ansatz) == ours
 
     def metric(self) -> Metric:
         earlier = self._latest(Metric)
-        if earlier and self._is_ours(earlier) and earlier.sigma.value <= self._tolerances["metric"]:
+        if earlier and self._is_ours(earlier) and self._will_do("metric", earlier):
             return earlier
         return self._made(self._stages.metric(self.kahler, self._share("metric"), earlier))
 
@@ -80,7 +84,7 @@ class _Chain:
             earlier
             and earlier.metric is metric
             and earlier._source == self._stages.bundle
-            and earlier.error.value <= self._tolerances["hym"]
+            and self._will_do("hym", earlier)
             and earlier.stability.verdict not in UNPROVED
         ):
             return earlier
@@ -88,7 +92,7 @@ class _Chain:
 
     def forms(self, selections: Sequence[Selection]) -> list[HarmonicForms]:
         """Equal selections get the same forms, and those from one bundle share their fit."""
-        hym, tol = self.hym(), self._tolerances["forms"]
+        hym = self.hym()
 
         def latest(selection: Selection) -> Any:
             return self._latest(
@@ -96,7 +100,9 @@ class _Chain:
             )
 
         wanted = [selection for n, selection in enumerate(selections) if selections.index(selection) == n]
-        missing = [each for each in wanted if (forms := latest(each)) is None or forms.error > tol]
+        missing = [
+            each for each in wanted if (forms := latest(each)) is None or not self._will_do("forms", forms)
+        ]
         bundles = list(dict.fromkeys(each.construction for each in missing))
         for done, construction in enumerate(bundles):
             together = [each for each in wanted if each.construction == construction]
@@ -135,6 +141,7 @@ class _Chain:
         while True:
             began, legs = self.budget.spent, self.forms(selections)
             found = self._made(self._stages.couplings(legs, self._share("couplings")))
+            self.finished = ()
             best = found if best is None or found.error < best.error else best
             if best.converged or not self._refine(found) or self.budget.left < self.budget.spent - began:
                 return best
@@ -149,14 +156,17 @@ def run_chain(
     on_stage: Callable[[Result], object] | None = None,
     until: str = "couplings",
     others: Sequence[Any] = (),
+    finished: Sequence[Result] = (),
 ) -> Any:
     """The result of the stage `until`, whose tolerance is that of the settings.
 
     `classes` is a list, a bundle for all its classes, or None for those of V; `others` are two more, for
     couplings of three. `start` is a result of any stage, or several, oldest first: what is not kept is a
-    first guess. `on_stage` is called with each result that is newly made.
+    first guess. `on_stage` is called with each result that is newly made. `finished` are results in `start`
+    that an interrupted call made: the first round keeps them even if they miss.
     """
     chain = _Chain(stages, kahler, settings, start, on_stage, until)
+    chain.finished = finished
     if until == "metric":
         return chain.metric()
     bundle = stages.require_bundle(for_couplings=until == "couplings")

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from hymkit.bridge.plain_products import ProductData
+from hymkit.bridge.plain_products import ProductData, Words
 from hymkit.numerics.abelian import LineMetrics
 from hymkit.numerics.fibres import Fibres, Frame, sharpest
 from hymkit.numerics.geometry import Block
@@ -78,11 +78,32 @@ class DualMetric:
     coarser_factor = property(operator.attrgetter("summand.coarser_factor"))
 
 
+@jax.jit
+def _components(frames: list[Frame], words: Array, products: Array) -> Array:
+    jet = minors(direct_sum([Jet.holomorphic(frame.components()) for frame in frames]), words, products)
+    return jnp.concatenate([jet.value, jet.d], 1)
+
+
+class ProductFrame(NamedTuple):
+    """The products of the vectors of some frames."""
+
+    factors: list[Frame]
+    words: Words
+
+    def components(self) -> Array:
+        """As `Frame.components`."""
+        return _components(self.factors, self.words.vectors, self.words.frames)
+
+
 class ProductFibres:
-    """What the solvers ask of `Fibres`, for a product. Its frames are products of those of its factors."""
+    """What the solvers ask of `Fibres`, for a product."""
 
     def __init__(self, bundle: ProductData, factors: Sequence[Fibres]) -> None:
-        self.bundle, self.geometry, self._sharpness = bundle, factors[0].geometry, sharpest(factors)
+        self.bundle, self.geometry = bundle, factors[0].geometry
+        self._factors, self._sharpness = factors, sharpest(factors)
+
+    def frame(self, z: Array, tangents: Array) -> ProductFrame:
+        return ProductFrame([factor.frame(z, tangents) for factor in self._factors], self.bundle.words)
 
     def stream(self, seed: int, purpose: str) -> Iterator[Block]:
         return self.geometry.stream(seed, purpose, self._sharpness)

@@ -118,16 +118,27 @@ def so10():
     return hk.Monad(hk.examples.dwork(5, 2), B=[1] * 5, C=[5], f=[[x**4 for x in z[:5]]])
 
 
-def test_16_16_10_is_the_product_in_the_quotient_ring():
-    """H^1(Lambda^2 V) is dual to degree 10 of C[z] / (f, p), where (z0 z1 z2 z3 z4) and the z^4 vanish."""
+@pytest.mark.parametrize("higgs", [lambda E: E.h1_basis(), lambda E: E.dual.h1_basis()[:15]])
+def test_16_16_10_is_the_product_in_the_quotient_ring(higgs):
+    """H^1(Lambda^2 V) is dual to degree 10 of C[z] / (f, p), where z0 z1 z2 z3 z4 and the z^4 vanish."""
     V, first = so10(), z[0] ** 3 * z[1] ** 2
-    names = [c.polynomial for c in V.h1_basis()]
-    tensors = [dense(V.holomorphic_yukawas([first], V, E))[0] for E in (V.wedge(2), V.wedge(2).dual)]
-    survives = [
-        max(e) < 4 and not min(e) for name in names for e in sympy.Poly(first * name, *z[:5]).monoms()
+    names = [
+        z[2] ** 3 * z[3] ** 2,
+        z[1] * z[2] ** 2 * z[4] ** 2,
+        z[2] * z[3] * z[4] ** 3,
+        z[0] * z[2] ** 2 * z[3] ** 2,
     ]
-    for tensor in tensors:
-        assert tensor.any(axis=1).tolist() == survives and sum(survives) > 1
+    found = dense(V.holomorphic_yukawas([first], names, higgs(V.wedge(2))))[0]
+    assert np.count_nonzero(found, axis=1).tolist() == [1, 1, 0, 0]
+
+
+def test_a_singlet_gives_mass_to_the_higgs_that_its_deformation_removes():
+    """Through W = 1.10.10, the class of a change of f has a mass matrix, whose kernel is what may survive."""
+    V, change = so10(), z[1] ** 2 * z[2] * z[3]
+    (singlet,) = (c for c in V.end.h1_basis() if str(c) == f"[b5*c0*{change}]")
+    masses = sympy.Matrix(dense(V.holomorphic_yukawas([singlet], V.wedge(2), V.wedge(2)))[0])
+    moved = hk.Monad(V.manifold, B=V.B, C=V.C, f=V.f + sympy.Matrix([[change / 7, 0, 0, 0, 0]]))
+    assert masses == masses.T and 50 - masses.rank() == moved.wedge(2).cohomology(1) < 50
 
 
 @pytest.mark.parametrize(
