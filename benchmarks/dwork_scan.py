@@ -45,12 +45,14 @@ def main(folder):
     sizes = [row.values["|Y[0,0,0]|"] for row in solved]
     values, errors = np.array([(size.value, size.error) for size in sizes]).T
     exact = np.array([exact_size(float(row.moduli["psi"])) for row in solved])
-    print(f"{len(solved)} points in {seconds:.0f} s")
-    print(f"largest quoted error {max(errors / values):.2%}, true error {max(abs(values / exact - 1)):.2%}")
+    quoted, true = errors / values, abs(values / exact - 1)
+    for row, *numbers in zip(solved, exact, quoted, true, strict=True):
+        print("{}: exactly {:.4f}, quoted error {:.2%}, true error {:.2%}".format(row.moduli, *numbers))
+    print(f"{sum(np.maximum(quoted, true) <= 0.01)} of {len(solved)} points to 1% in {seconds:.0f} s")
     print(f"{sum(abs(values - exact) <= 2 * errors)} points lie within two errors of the truth")
 
     figure = table.plot("|Y[0,0,0]|")
-    line = np.concatenate([np.linspace(0, 0.95, 40), np.linspace(1.05, 2, 40)])
+    line = np.concatenate([np.linspace(0, 0.95, 40), np.linspace(1.05, 2.4, 40)])
     for part in np.split(line, 2):
         figure.axes[0].plot(part, list(map(exact_size, part)), color="gray", lw=1, zorder=0)
     figure.axes[0].set_title("The line is exact, from the periods", fontsize="medium")

@@ -36,7 +36,7 @@ class Row:
     def __str__(self) -> str:
         moduli = ", ".join(f"{name} = {_plain(value):.6g}" for name, value in self.moduli.items())
         values = ", ".join(f"{name} = {value}" for name, value in list(self.values.items())[:4])
-        return f"{moduli}: {self.status}. {values or self.reason}"
+        return f"{moduli}: {'. '.join(filter(None, (self.status, values, self.reason)))}"
 
 
 def _plain(value: Any) -> float | complex:

@@ -21,6 +21,7 @@ from hymkit.scan_points import Point
 from hymkit.scan_table import Row
 
 MOST_COUPLINGS = 8**3  # beyond which a row does not list single couplings
+_UNPHYSICAL = "The classes are normalised within their span, which may mix with the other classes."
 
 # The first that fits. What has the status "failed" is no property of the point, and is tried again.
 _STATUSES = (
@@ -81,7 +82,8 @@ def _measured(result: Any) -> dict[str, Estimate]:
                 if all(triple[m] <= triple[n] for m, n in same):
                     values[f"|Y[{','.join(map(str, triple))}]|"] = sizes[triple]
     if "forms" in stages:
-        values["form error"] = Estimate(stages["forms"].error, 0)
+        error = max(forms.error for forms in getattr(result, "legs", [result]))
+        values["form error"] = Estimate(float(f"{error:.2g}"), 0)  # Only its size is known.
     if "hym" in stages:
         values["HYM error"] = stages["hym"].error
     return values | {"sigma": stages["metric"].sigma}
@@ -104,8 +106,9 @@ class Task:
         with warnings.catch_warnings(action="ignore", category=errors.ConvergenceWarning):
             result = solve(model, start=from_bytes(start) if start else None, **options)
         miss = missed_by(result)
+        reason = miss if getattr(result, "physical", True) else f"{miss} {_UNPHYSICAL}".strip()
         values, data = _measured(result), to_bytes(result)
-        return Outcome(Row(point, "missed" if miss else "ok", miss, values, monotonic() - began), data)
+        return Outcome(Row(point, "missed" if miss else "ok", reason, values, monotonic() - began), data)
 
     def __call__(self, point: Point, start: bytes) -> Outcome:
         """The outcome at a point, from the saved result of a neighbour. No error ends a scan."""
