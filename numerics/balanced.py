@@ -14,11 +14,11 @@ from hymkit.numerics.section_basis import RELATION
 
 _LEAST_POINTS, _MOST_POINTS = 4096, 2**18
 # With N points for each independent section, sampling leaves a noise of about N^(-1/2) in the metric.
-POINTS_PER_SECTION = 2000
+_POINTS_PER_SECTION = 2000
 _MOST_STEPS = 50
 
 
-def balanced(form: Form, pool: Pool, budget: Budget, points_per_section: int = POINTS_PER_SECTION) -> Form:
+def balanced(form: Form, pool: Pool, budget: Budget, points_per_section: int = _POINTS_PER_SECTION) -> Form:
     """Iterate from `form` on ever more points, on each set until the change is well below its noise.
 
     Monomials that depend on each other on X make the average singular. Its pseudo-inverse then gives the
@@ -36,26 +36,25 @@ def balanced(form: Form, pool: Pool, budget: Budget, points_per_section: int = P
     points = int(np.clip(points_per_section * sections, _LEAST_POINTS, _MOST_POINTS))
     coarser = int(np.log(points / max(_LEAST_POINTS, 10 * sections)) / np.log(4))
     for count in (points // 4**k for k in range(max(coarser, 0), -1, -1)):
-        previous = None
+        previous = np.zeros(space.shape)
         for _ in range(_MOST_STEPS):
             matrix = jnp.asarray(form.matrix)
             average = space.symmetrised(sum(np.asarray(moments(matrix, block)) for block in pool.take(count)))
-            sizes, vectors = np.linalg.eigh(average / np.trace(average, axis1=1, axis2=2).real.sum())
+            average /= _trace(average)
+            sizes, vectors = np.linalg.eigh(average)
             kept = sizes > RELATION * sizes.max()
             root = vectors * np.sqrt(kept / np.where(kept, sizes, 1))[:, None]
             inverse = root @ root.conj().mT
-            form = Form(
-                space, inverse * len(space.monomials) / np.trace(inverse, axis1=1, axis2=2).real.sum()
-            )
+            form = Form(space, inverse * len(space.monomials) / _trace(inverse))
+            change = np.linalg.norm(root.conj().mT @ (average - previous) @ root) / np.sqrt(kept.sum())
             budget.report()
             if budget.left < 0:
                 return form
-            if previous is not None:
-                ratios = np.linalg.eigvalsh(root.conj().mT @ previous @ root)
-                if (
-                    ratios[ratios > 1e-3 * ratios.max()].std()
-                    < 0.05 * np.sqrt(sections / count) * ratios.max()
-                ):
-                    break
+            if change < 0.05 * np.sqrt(sections / count):
+                break
             previous = average
     return form
+
+
+def _trace(stack: np.ndarray) -> float:
+    return np.trace(stack, axis1=1, axis2=2).real.sum()

@@ -8,6 +8,8 @@ and each entry in that basis is scaled by its own running variance.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 import jax
@@ -56,7 +58,7 @@ def _turned(track: _Track) -> _Track:
 
 
 @jax.jit
-def _observed(track: _Track, gradient: Array, loss: Array) -> tuple[_Track, Array]:
+def _observed(loss: Array, track: _Track, gradient: Array) -> tuple[_Track, Array]:
     """With this gradient counted, and the gradient in the tracked bases. It is divided by the residual."""
     gradient = jnp.nan_to_num(gradient / jnp.sqrt(loss), posinf=0, neginf=0).astype(gradient.dtype)
     turned = dagger(track.bases[0]) @ gradient @ track.bases[1]
@@ -67,7 +69,7 @@ def _observed(track: _Track, gradient: Array, loss: Array) -> tuple[_Track, Arra
 
 @jax.jit
 def _moved(
-    matrix: Array, track: _Track, scaled: Array, size: Array, length: float, decay: float, memory: float
+    size: Array, length: float, decay: float, memory: float, matrix: Array, track: _Track, scaled: Array
 ) -> tuple[Array, _Track]:
     step = track.bases[0] @ (size.astype(scaled.real.dtype) * scaled) @ dagger(track.bases[1])
     momentum = decay * track.momentum + step
@@ -76,7 +78,7 @@ def _moved(
 
 @jax.jit
 def _scaled(
-    variances: list[Array], turned: list[Array], loss: Array, curvature: Array
+    variances: list[Array], turned: Matrices, loss: Array, curvature: Array
 ) -> tuple[list[Array], Array, Array]:
     """The preconditioned gradients, Polyak's factor for them, and the running curvature behind it."""
     mean = sum(v.sum() for v in variances) / sum(v.size for v in variances)
@@ -94,41 +96,33 @@ class Descent:
         self._tracks = [_Track.empty(gradient) for gradient in self._gradient(start)[0]]
         unknowns = sum(matrix.size * (1 + np.iscomplexobj(matrix)) for matrix in start)
         self._steps_per_pass = max(unknowns / block_size(), _LEAST_PASS)
+        self._memory = float(np.clip(_MEMORY / self._steps_per_pass, 0.03, 0.2))
+        self._curvature = jnp.zeros((), "float32")
+
+    def _stepped(self, matrices: Matrices, step: int, length: float) -> tuple[Matrices, float]:
+        """The next matrices, and the loss of these."""
+        gradients, loss = self._gradient(matrices)
+        tracks, turned = zip(*map(partial(_observed, loss), self._tracks, gradients), strict=True)
+        variances = [track.variances for track in tracks]
+        scaled, size, self._curvature = _scaled(variances, turned, loss, self._curvature * (step > 0))
+        move = partial(_moved, size, length, step / (step + 4), self._memory)
+        matrices, tracks = zip(*map(move, matrices, tracks, scaled), strict=True)
+        self._tracks = list(map(_turned, tracks) if step < _WARM_UP or step % 10 == 0 else tracks)
+        return matrices, float(loss)
 
     def run(self, matrices: Matrices, passes: float, goal: float, budget: Budget) -> Matrices:
         """Use `passes` residuals for each unknown, fewer at the deadline or once their size meets `goal`."""
-        steps, memory = (
-            passes * self._steps_per_pass,
-            float(np.clip(_MEMORY / self._steps_per_pass, 0.03, 0.2)),
-        )
-        began, tracks, curvature, smoothed, step = (
-            budget.spent,
-            self._tracks,
-            jnp.zeros((), "float32"),
-            0.0,
-            0,
-        )
+        steps, began, smoothed = passes * self._steps_per_pass, budget.spent, 0.0
         # Idle BLAS threads spin, and would take the cores from XLA.
         with threadpool_limits(1, "blas"):
-            while (
-                progress := max(step / steps, (budget.spent - began) / max(budget.seconds - began, 1e-9))
-            ) < 1:
-                gradients, loss = self._gradient(matrices)
-                pairs = [_observed(*pair, loss) for pair in zip(tracks, gradients, strict=True)]
-                scaled, size, curvature = _scaled(
-                    [t.variances for t, _ in pairs], [g for _, g in pairs], loss, curvature
-                )
+            for step in count():
+                progress = max(step / steps, (budget.spent - began) / max(budget.seconds - began, 1e-9))
+                if progress >= 1:
+                    break
                 length = min(1, (1 - progress) / (1 - _STEADY), step / _WARM_UP)
-                moves = [
-                    _moved(matrix, track, direction, size, float(length), 1 - 4 / (step + 5), memory)
-                    for matrix, (track, _), direction in zip(matrices, pairs, scaled, strict=True)
-                ]
-                matrices, tracks = tuple(m for m, _ in moves), [track for _, track in moves]
-                if step < _WARM_UP or step % 10 == 0:
-                    tracks = list(map(_turned, tracks))
-                smoothed, step = 0.9 * smoothed + 0.1 * float(loss) if step else float(loss), step + 1
+                matrices, loss = self._stepped(matrices, step, float(length))
+                smoothed = 0.9 * smoothed + 0.1 * loss if step else loss
                 if step > 3 * _WARM_UP and smoothed < goal**2 and progress < 0.6:
                     steps = min(steps, 1.6 * step)
                 budget.report()
-        self._tracks = [track._replace(momentum=0 * track.momentum) for track in tracks]
         return matrices

@@ -26,7 +26,7 @@ from hymkit.numerics.preconditioner import Matrices
 from hymkit.numerics.problem import Level, Problem, Trial
 from hymkit.numerics.sampling_seeds import generator
 from hymkit.numerics.section_basis import SectionBasis, plain_space
-from hymkit.numerics.stochastic import Linearised, Objective
+from hymkit.numerics.stochastic import Linearised, Objective, cast
 from hymkit.numerics.tensor_network import Chain
 from hymkit.numerics.tracking_descent import Descent
 
@@ -90,10 +90,7 @@ def _halves(family: Family) -> list[Family]:
 def _log_ratio(problem: Problem, level: Level, parameters: Parameters, block: Block) -> Array:
     """In the precision of the block."""
     gram = level.spaces[0].gram(parameters, block.z, block.tangents)
-    constants = jax.tree.map(
-        lambda a: jnp.asarray(a, (gram if np.iscomplexobj(a) else block.weight).dtype), level.constants
-    )
-    return problem.residual((gram,), constants, block)
+    return problem.residual((gram,), cast(level.constants, gram.dtype == jnp.complex64), block)
 
 
 def _reshaped(arrays: Parameters, shapes: list[tuple[int, ...]]) -> Parameters:
