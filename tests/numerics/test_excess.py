@@ -9,7 +9,7 @@ from hymkit.numerics.excess import Judge, Sampled
 
 POINTS = 4096
 HARMONIC = complex_normal(0, POINTS, 2, 2, 1)
-# Each fit removes one of these independent errors. Their squared sizes fall by 4 in one sector, 2 in the other.
+# Each fit removes one of these independent errors. Their squares fall by 4 in one sector, 2 in the other.
 SIZES = 0.2 * np.array([0.5, 0.5**0.5]) ** np.arange(24)[:, None]
 ERRORS = complex_normal(1, 24, POINTS, 2, 2, 1) * SIZES[:, None, None, :, None]
 
