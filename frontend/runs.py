@@ -10,14 +10,13 @@ from hymkit.algebra.errors import HymkitError, InputError
 from hymkit.algebra.manifold import CalabiYau
 from hymkit.algebra.validation import as_list, is_sequence
 from hymkit.algebra.vertices import Vertex
-from hymkit.archive import Document, Location, read_bytes
+from hymkit.archive import Document, Location
 from hymkit.legs import named_vertex
 from hymkit.result import STAGES, Result
 
 if TYPE_CHECKING:
     from hymkit.model import Model
     from hymkit.numerics.budget import Settings
-    from hymkit.run_folder import RunFolder
 
 # For a job that ends with each stage: its name in warnings, and the default tol and seconds.
 _JOBS = {
@@ -26,7 +25,6 @@ _JOBS = {
     "forms": ("The harmonic forms", 1e-3, 280),
     "couplings": ("The couplings", 3e-3, 280),
 }
-_CHECKPOINT, _FINISHED = "checkpoint.hk", "finished.json"
 _EXPORTS = ("results.json", "results.csv", "results.tex", "results.m")
 
 
@@ -106,12 +104,14 @@ def solve(
     ansatz: Any = "auto",
     start: Result | Sequence[Result] | None = None,
     on_stage: Callable[[Result], object] | None = None,
+    finished: Sequence[Result] = (),
 ) -> Any:
     """The result of `stage`, whose tolerance is `tol`.
 
     `bundles` are the three that couple, each a bundle, a list of its classes, or a name such as "V.dual".
     `start` is a result of any stage, or several, oldest first. What solves this very problem well enough is
-    kept, and the rest are first guesses. `on_stage` is called with each result that is newly made.
+    kept, as are those that an interrupted call had `finished`, and the rest are first guesses. `on_stage` is
+    called with each result that is newly made.
     """
     from hymkit.arguments import warn_of_miss
     from hymkit.chain import run_chain
@@ -123,34 +123,9 @@ def solve(
     if others and any(isinstance(leg, str) for leg in legs):
         first, *others = (leg.bundle for leg in named_vertex(model.bundle, legs).legs)
     with double_precision():
-        result = run_chain(model._stages, kahler, first, settings, start, on_stage, stage, others)
+        result = run_chain(model._stages, kahler, first, settings, start, on_stage, stage, others, finished)
     warn_of_miss(_JOBS[stage][0], float(result.measured), settings.tol)
     return result
-
-
-class _Checkpoint:
-    """One file with the latest result of each stage, and the best couplings, oldest first."""
-
-    def __init__(self, folder: RunFolder, model: Model, title: str | None) -> None:
-        from hymkit.saving import all_from_bytes
-
-        self._folder, self._title, path = folder, title, folder.path / _CHECKPOINT
-        self.results = all_from_bytes(read_bytes(path), model, str(path)) if path.exists() else []
-
-    def add(self, new: Any) -> None:
-        from hymkit.saving import to_bytes
-
-        *_, stage = new.lineage
-        rivals = [old for old in self.results if type(old) is type(new)]
-        if stage == "couplings" and any(old.error < new.error for old in rivals):
-            return
-        if stage == "forms":  # Those of the other legs stay.
-            rivals = [old for old in rivals if old.hym is not new.hym or old._selection == new._selection]
-        self.results = [*(old for old in self.results if old not in rivals), new]
-        self._folder.remove(_FINISHED)
-        self._folder.write(_CHECKPOINT, to_bytes(*self.results))
-        furthest = max(self.results, key=lambda result: len(result.lineage))
-        furthest.report(self._folder.path / "report.html", self._title)
 
 
 def run(
@@ -174,6 +149,7 @@ def run(
     `tol` or other `seconds`, it goes on from what is there.
     """
     from hymkit.arguments import warn_of_miss
+    from hymkit.checkpoint import Checkpoint
     from hymkit.run_folder import RunFolder
 
     source = model.bundle or model.manifold
@@ -183,15 +159,12 @@ def run(
     job: Document = {"kahler": kahler, "seed": seed, "symmetry": symmetry, "ansatz": ansatz}
     job |= {"classes": model._at_values(classes), "bundles": model._at_values(bundles)}
     with RunFolder(folder, identity(source, **job)) as place:
-        if place.has(f"{stage}.hk") and place.has(_FINISHED) and place.read_json(_FINISHED) == request:
-            result = place.load(f"{stage}.hk", model)
+        checkpoint = Checkpoint(place, model, request, title)
+        if (result := checkpoint.answer()) is not None:
             warn_of_miss(_JOBS[stage][0], float(result.measured), settings.tol)
         else:
-            checkpoint = _Checkpoint(place, model, title)
-            result = solve(model, start=list(checkpoint.results), on_stage=checkpoint.add, **job, **request)
-            place.remove(_FINISHED)
-            place.save(f"{stage}.hk", result)
-            place.write_json(_FINISHED, request)
+            result = solve(model, **job, **request | checkpoint.resumption())
+            checkpoint.close(result)
         result.report(place.path / "report.html", title)
         for name in _EXPORTS:
             result.export(place.path / name)

@@ -89,15 +89,31 @@ def _read_reference(stored: Document, fibres: Fibres) -> ReferenceForms:
     return ReferenceForms(fibres, ClassData(forms, potentials, stored["charges"]))
 
 
+def sections_document(sections: Sections) -> Document:
+    """The monomials m and t of the products conj(m) t of one twist."""
+    monomials = {side: monomials_document(getattr(sections, side)) for side in ("left", "right")}
+    return {"twist": sections.twist, **monomials}
+
+
+class Products:
+    """The stored products conj(m_i) t_j of a summand, and where they sit in its `sections`."""
+
+    def __init__(self, stored: Document, hym: SummandMetric) -> None:
+        self.sections = Sections(hym.lines.metric, hym.fibres.bundle.degrees, stored["twist"])
+        self._left, self._right = (locate(stored[k], getattr(self.sections, k)) for k in ("left", "right"))
+
+    def find(self, i: np.ndarray, j: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """(slot of m, number of t, factor): a stored product is the factor times that of the sections."""
+        (left, of_left), (right, of_right) = self._left, self._right
+        return self.sections.slots[left[i]], right[j], of_left[i] * of_right[j]
+
+
 def _corrections_document(corrections: Any) -> Document:
     """c[class, left, right]: a whole array, or else its entries at `places` (entries, 3)."""
     if not isinstance(corrections, FullCorrections | SectorCorrections):
         raise unknown(corrections)
     sections, table = corrections.sections, np.asarray(corrections._coefficients)
-    stored = {
-        "twist": sections.twist,
-        **{k: monomials_document(getattr(sections, k)) for k in ("left", "right")},
-    }
+    stored = sections_document(sections)
     if isinstance(corrections, FullCorrections):
         return stored | {"values": table[:, sections.slots], "places": None}
     places: list[np.ndarray] = []
@@ -114,23 +130,24 @@ def _corrections_document(corrections: Any) -> Document:
 
 
 def _read_corrections(stored: Document, hym: SummandMetric, classes: np.ndarray, sectors: np.ndarray) -> Any:
-    sections = Sections(hym.lines.metric, hym.fibres.bundle.degrees, stored["twist"])
-    (left, of_left), (right, of_right) = (locate(stored[k], getattr(sections, k)) for k in ("left", "right"))
-    slots = sections.slots[left]
+    products = Products(stored, hym)
+    sections = products.sections
     corrections: Any
     if stored["places"] is None:
         corrections = FullCorrections(sections, classes)
         table = np.zeros(corrections._coefficients.shape, complex)
-        table[:, slots[:, None], right] = stored["values"] * np.outer(of_left, of_right)
+        slots, right, factors = products.find(*np.indices(stored["values"].shape[1:], sparse=True))
+        table[:, slots, right] = stored["values"] * factors
     else:
         owner, i, j = stored["places"].T
-        values, keys = stored["values"] * of_left[i] * of_right[j], slots[i] * len(sections.right) + right[j]
+        slots, right, factors = products.find(i, j)
+        values, keys = stored["values"] * factors, slots * len(sections.right) + right
         groups = np.split(np.arange(len(classes)), np.flatnonzero(np.diff(sectors)) + 1)
-        products = [np.unique(keys[np.isin(owner, group)]) for group in groups]
-        pairs = [np.column_stack(np.divmod(found, len(sections.right))) for found in products]
+        used = [np.unique(keys[np.isin(owner, group)]) for group in groups]
+        pairs = [np.column_stack(np.divmod(found, len(sections.right))) for found in used]
         corrections = SectorCorrections(sections, pairs, [classes[group] for group in groups])
         table = np.zeros(corrections._coefficients.shape, complex)
-        for sector, (group, found) in enumerate(zip(groups, products, strict=True)):
+        for sector, (group, found) in enumerate(zip(groups, used, strict=True)):
             own = np.isin(owner, group)
             rows = np.flatnonzero(corrections._used[sector])[found.searchsorted(keys[own])]
             table[sector].reshape(-1, table.shape[-1])[rows, owner[own] - group[0]] = values[own]

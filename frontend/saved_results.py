@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,8 @@ from hymkit.saved_algebra import number, read_number
 from hymkit.saved_fits import estimate_document, fields, read_solution, solution_document
 from hymkit.saved_forms import read_selection, read_summand, selection_document, summand_document
 from hymkit.saved_sources import Sources
+from hymkit.saved_spectra import read_spectrum, spectrum_document
+from hymkit.spectrum import ScalarSpectrum, Spectrum
 
 Refer = Callable[[Result], int]
 """Stores a result that this one was made from, and gives its number in the file."""
@@ -144,7 +147,7 @@ class Kind(NamedTuple):
     name: str
     cls: type
     write: Callable[[Any, Refer, Sources], Document]
-    read: Callable[[Document, list[Any], Sources, float], Result]
+    read: Callable[[Document, list[Any], Sources, float], Any]
 
 
 KINDS = (
@@ -152,4 +155,6 @@ KINDS = (
     Kind("hym", HymMetric, _hym, _read_hym),
     Kind("forms", HarmonicForms, _forms, _read_forms),
     Kind("couplings", Couplings, _couplings, _read_couplings),
+    Kind("spectrum", Spectrum, spectrum_document, partial(read_spectrum, Spectrum)),
+    Kind("scalar spectrum", ScalarSpectrum, spectrum_document, partial(read_spectrum, ScalarSpectrum)),
 )

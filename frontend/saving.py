@@ -9,16 +9,16 @@ from hymkit.algebra.errors import InputError
 from hymkit.archive import Document, FormatError, pack, parsing, unpack
 from hymkit.model import Model
 from hymkit.numerics.device import double_precision
-from hymkit.result import CONVENTIONS, Result
+from hymkit.result import CONVENTIONS, Saveable
 from hymkit.saved_algebra import unknown
 from hymkit.saved_fits import read_settings, settings_document
 from hymkit.saved_results import KINDS
 from hymkit.saved_sources import Sources
 
 
-def _write(results: Sequence[Result], sources: Sources) -> tuple[Document, list[Result]]:
+def _write(results: Sequence[Saveable], sources: Sources) -> tuple[Document, list[Saveable]]:
     entries: list[Document] = []
-    written: list[Result] = []
+    written: list[Saveable] = []
 
     def refer(part: Any) -> int:
         if part not in written:
@@ -36,8 +36,8 @@ def _write(results: Sequence[Result], sources: Sources) -> tuple[Document, list[
 
 
 def _read(document: Document, sources: Sources) -> list[Any]:
-    readers: dict[str, Callable[..., Result]] = {kind.name: kind.read for kind in KINDS}
-    results: list[Result] = []
+    readers: dict[str, Callable[..., Saveable]] = {kind.name: kind.read for kind in KINDS}
+    results: list[Saveable] = []
     for entry in document["results"]:
         settings = read_settings(entry["settings"])
         results.append(readers[entry["kind"]](entry, results, sources, settings.tol).made_with(settings))
@@ -45,9 +45,9 @@ def _read(document: Document, sources: Sources) -> list[Any]:
 
 
 @double_precision()
-def to_bytes(*results: Result) -> bytes:
+def to_bytes(*results: Any) -> bytes:
     """The contents of a file of results on one manifold. They are read back, so what is saved will load."""
-    sources = Sources(results[0].manifold)
+    sources = Sources(getattr(results[0], "of", results[0]).manifold)
     document, written = _write(results, sources)
     data = pack(document)
     try:
@@ -55,7 +55,7 @@ def to_bytes(*results: Result) -> bytes:
     except (FormatError, LookupError, TypeError, ValueError) as error:
         raise unknown(results[-1], f" that does not load again ({error!r:.200})") from error
     for result, copy in zip(written, copies, strict=True):
-        if missing := [name for name in vars(result) if not hasattr(copy, name)]:
+        if missing := [name for name in vars(result) if name not in dir(copy)]:
             raise unknown(result, f" with the attribute {missing[0]!r}")
     return data
 

@@ -53,6 +53,18 @@ def tensor_network():
     return model.hym(metric, tol=10, seconds=LONG)
 
 
+def spectrum():
+    model = (hk.examples.fermat(3).O(-1) + hk.examples.fermat(3).O(-1)).compile()
+    return model.hym(model.ricci_flat(tol=1e-2, seconds=LONG), seconds=LONG).spectrum(
+        7, tol=0.05, seconds=LONG
+    )
+
+
+def scalar_spectrum():
+    """Of a metric that is a network."""
+    return network().spectrum(7, tol=0.1, seconds=LONG)
+
+
 def network():
     return hk.examples.fermat(3).compile().ricci_flat(ansatz=hk.Network(widths=(8,)), tol=0.05, seconds=LONG)
 
@@ -62,10 +74,13 @@ def generalised():
 
 
 MAKERS = (couplings, three_bundles, product, tensor_network, network, generalised)
+SPECTRA = (spectrum, scalar_spectrum)
 
 
 def numbers(result, z, u, v):
     """What a result gives at points z with tangents u and bundle vectors v, by name."""
+    if hasattr(result, "of"):
+        return {"lambda": result.eigenvalues.value, "error": result.levels.error, "values": result.values(z)}
     parts = result.lineage
     found = {f"error of {stage}": float(part.measured) for stage, part in parts.items()}
     found["g"] = parts["metric"].gram(z, u)
@@ -86,11 +101,12 @@ def sample(name, version=1):
 
 
 if __name__ == "__main__":
-    for make in MAKERS:
+    for make in MAKERS + SPECTRA:
         if not (path := FOLDER / str(VERSION) / f"{make.__name__}.hk").exists():
             result = make()
-            model = result.source.compile()
+            base = getattr(result, "of", result)
+            model = base.source.compile()
             z = np.array(model.sample(3).z)
-            u, v = model.tangents(z), result.lineage["hym"].frames(z) if model.bundle else 0
+            u, v = model.tangents(z), base.lineage["hym"].frames(z) if model.bundle else 0
             result.save(path)
             np.savez(path.with_suffix(".npz"), z=z, u=u, v=v, **numbers(result, z, u, v))

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -25,15 +26,16 @@ import os, resource, signal, sys
 from pathlib import Path
 from unittest.mock import patch
 import hymkit as hk
+from hymkit.run_folder import RunFolder
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 model, folder = hk.examples.fermat(3).O(-1).compile(), Path(sys.argv[1])
-replace, (usual, most) = os.replace, resource.getrlimit(resource.RLIMIT_FSIZE)
+replace, write, (usual, most) = os.replace, RunFolder.write, resource.getrlimit(resource.RLIMIT_FSIZE)
 
-def fill(draft, target):
-    replace(draft, target)
-    if target.name == "report.html":
+def fill(folder, name, data):
+    if name == "checkpoint.hk" and folder.has(name):
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, most))
+    write(folder, name, data)
 
 def wait(draft, target):
     if target.name == "checkpoint.hk" and target.exists():
@@ -41,9 +43,10 @@ def wait(draft, target):
         sys.stdin.readline()
     replace(draft, target)
 
-for name, stop in ("full", fill), ("interrupted", wait), ("killed", wait):
+full, waiting = patch.object(RunFolder, "write", fill), patch("os.replace", wait)
+for name, stop in ("full", full), ("interrupted", waiting), ("killed", waiting):
     try:
-        with patch("os.replace", stop):
+        with stop:
             hk.run(model, folder / name, **{JOB})
     except (hk.StorageError, KeyboardInterrupt) as error:
         resource.setrlimit(resource.RLIMIT_FSIZE, (usual, most))
@@ -91,6 +94,16 @@ def test_a_stopped_run_resumes_and_gives_the_numbers_of_an_undisturbed_one(tmp_p
         solved.clear()
         np.testing.assert_equal(numbers(hk.run(fit.model, tmp_path / name, **JOB), *place), expected)
         assert solved == ["hym", "forms"] and listing(tmp_path / name) == listing(tmp_path / "undisturbed")
+
+
+@pytest.mark.filterwarnings("ignore::hymkit.ConvergenceWarning")
+def test_stages_that_ran_out_of_time_are_finished_too(tmp_path, solved):
+    model, job = line().model, {"stage": "forms", "tol": 0, "seconds": 0}
+    with patch.object(Stages, "forms", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+        hk.run(model, tmp_path, **job)
+    assert not hk.run(model, tmp_path, **job).hym.metric.converged and solved == ["metric", "hym", "forms"]
+    hk.run(model, tmp_path, **job | {"seconds": 1e-9})
+    assert solved == ["metric", "hym", "forms"] * 2
 
 
 def test_a_finished_run_is_returned_or_taken_further(tmp_path, solved):

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from fits import LONG, line
-from saved_samples import FOLDER, MAKERS, numbers, sample
+from saved_samples import FOLDER, MAKERS, SPECTRA, numbers, sample
 
 import hymkit as hk
 from hymkit.archive import VERSION, pack, unpack
@@ -15,7 +15,7 @@ from hymkit.saving import from_bytes, to_bytes
 
 
 @pytest.mark.parametrize("version", range(1, VERSION + 1))
-@pytest.mark.parametrize("name", [make.__name__ for make in MAKERS])
+@pytest.mark.parametrize("name", [make.__name__ for make in MAKERS + SPECTRA])
 def test_stored_files_give_the_numbers_that_they_gave(name, version):
     with np.load(FOLDER / str(version) / f"{name}.npz") as file:
         z, u, v, expected = file["z"], file["u"], file["v"], dict(file)
@@ -25,7 +25,7 @@ def test_stored_files_give_the_numbers_that_they_gave(name, version):
         assert abs(value - expected[key]).max() <= 1e-9 * abs(expected[key]).max(), key
 
 
-@pytest.mark.parametrize("name", [make.__name__ for make in MAKERS])
+@pytest.mark.parametrize("name", [make.__name__ for make in MAKERS + SPECTRA])
 def test_saving_a_loaded_result_loses_nothing(name):
     def same(left, right):
         if isinstance(left, dict):
