@@ -48,7 +48,6 @@ JOBS = {
     "fermat-O(-3)": lambda: line_bundle(examples.fermat(5), 3, 3e-3),
     "bumpy-O(-2)": lambda: line_bundle(examples.bumpy_quintic(SEED), 2, 3e-2),
     "euler-quintic": lambda: euler_number(examples.fermat(5)),
-    "euler-two-cubics": lambda: euler_number(examples.two_cubics(0.5)),
 }
 
 if __name__ == "__main__":
