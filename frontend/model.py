@@ -28,6 +28,7 @@ from hymkit.moduli import weil_petersson
 from hymkit.numerics.ansatze import Ansatz
 from hymkit.numerics.device import device_name, double_precision
 from hymkit.numerics.estimate import Estimate
+from hymkit.numerics.kernel_cache import keep_kernels_on_disk
 from hymkit.numerics.points import Points
 from hymkit.result import Result
 from hymkit.stages import Stages
@@ -46,6 +47,7 @@ class Model:
         self, source: CalabiYau | Bundle, backend: str = "jax", values: Mapping[Any, Any] | None = None
     ) -> None:
         check_backend(backend)
+        keep_kernels_on_disk()
         self._family = source
         self._values = {} if values is None else parameter_values(values, source.parameters)
         source = source if values is None else source.subs(values)
