@@ -114,7 +114,9 @@ def pack(document: Mapping[str, Any]) -> bytes:
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), text, zipfile.ZIP_DEFLATED)
         for member, array in arrays.items():
             np.save(content := io.BytesIO(), array.copy(order="C"), allow_pickle=False)
-            archive.writestr(zipfile.ZipInfo(member), content.getvalue(), zipfile.ZIP_DEFLATED, 1)
+            # Fitted coefficients do not compress, and may fill hundreds of megabytes.
+            method = zipfile.ZIP_STORED if array.dtype.kind in "fc" and array.all() else zipfile.ZIP_DEFLATED
+            archive.writestr(zipfile.ZipInfo(member), content.getvalue(), method, 1)
     return buffer.getvalue()
 
 

@@ -20,6 +20,7 @@ from hymkit.numerics.geometry import Block, Geometry
 from hymkit.numerics.points import Points
 from hymkit.numerics.potential import Potential
 from hymkit.numerics.sampling import Sample
+from hymkit.result import require_model
 
 # Names of (points, weights): cymetric's, then the two of cymyc. The weights are the first column of a y.
 _LAYOUTS = (
@@ -44,9 +45,7 @@ class ImportedPoints(Points):
 
 
 def _geometry(model: Any) -> Geometry:
-    if not isinstance(model, Model):
-        raise InputError(f"Expected what .compile() returns for the model, found {model!r:.80}.")
-    model.manifold.require_ordinary("A point set of cymetric or cymyc")
+    require_model(model).manifold.require_ordinary("A point set of cymetric or cymyc")
     return model._stages.geometry
 
 
@@ -124,7 +123,7 @@ def _charts(geometry: Geometry, z: np.ndarray) -> tuple[np.ndarray, np.ndarray, 
     z[rows, patch], free[rows, patch] = 1, False
     gradients = _jets(geometry, z)[1]
     solved = np.zeros(gradients.shape[:2], int)
-    for a in range(solved.shape[1]):
+    for a in range(len(geometry.manifold.degrees)):
         solved[:, a] = np.where(free, abs(gradients[:, a]), -1).argmax(1)
         free[rows[:, 0], solved[:, a]] = False
     pullbacks = np.eye(z.shape[1], dtype=complex)[np.argwhere(free)[:, 1].reshape(len(z), -1)]

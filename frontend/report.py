@@ -83,7 +83,7 @@ def report(result: Result, title: str | None = None) -> str:
     if "matter" in figures:
         couplings = parts["couplings"]
         sections["Matter metric"] = [figures["matter"], class_table(couplings), budget_table(couplings)]
-        sections["Couplings"] = [figures["heat_maps"], coupling_table(couplings)]
+        sections["Couplings"] = [figures["heat_maps"], coupling_table(couplings, _MOST_ROWS)]
     elif "forms" in parts:
         sections["Harmonic forms"] = [class_table(result)]
     sections["Conventions"] = [Table("Definitions", ["quantity", "definition"], CONVENTIONS.items())]

@@ -123,7 +123,15 @@ class Result(Saveable):
     def _repr_html_(self) -> str:
         from hymkit.result_tables import main_table, stage_table
 
-        return stage_table(self).html() + main_table(self).head(12).html()
+        return stage_table(self).html() + main_table(self, 12).html()
+
+
+def require_model(model: Any) -> Model:
+    from hymkit.model import Model
+
+    if not isinstance(model, Model):
+        raise InputError(f"Expected a model, which is what .compile() returns, found {model!r:.80}.")
+    return model
 
 
 def load(path: Location, model: Model | None = None) -> Any:

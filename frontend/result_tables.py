@@ -143,10 +143,10 @@ def class_table(result: Result) -> Table:
     return Table("Classes", ["bundle", "number", "class", "G_aa"], rows)
 
 
-def coupling_table(couplings: Couplings) -> Table:
+def coupling_table(couplings: Couplings, most: int | None = None) -> Table:
     names = [[class_name(name, couplings) for name in forms.classes] for forms in couplings.legs]
-    rows = []
-    for triple in couplings.triples():
+    rows, triples = [], couplings.triples()
+    for triple in triples[:most]:
         y, kappa = couplings.normalised[triple], couplings.holomorphic[triple]
         rows.append([*triple, *(own[k] for own, k in zip(names, triple, strict=True)), abs(y), y, kappa])
     note = "Converged" if couplings.converged else "NOT converged"
@@ -155,7 +155,7 @@ def coupling_table(couplings: Couplings) -> Table:
     if not couplings.physical:
         note += " The classes are normalised within their span, and may mix with those that were left out."
     columns = ["a", "b", "c", "class a", "class b", "class c", "|Y|", "Y", "κ"]
-    return Table("Non-zero couplings, largest first", columns, rows, note)
+    return Table("Non-zero couplings, largest first", columns, rows, note).head(most, len(triples))
 
 
 def budget_table(couplings: Couplings) -> Table:
@@ -163,7 +163,7 @@ def budget_table(couplings: Couplings) -> Table:
     return Table("Sources of the error of G", ["source", "relative error"], rows)
 
 
-def main_table(result: Result) -> Table:
+def main_table(result: Result, most: int | None = None) -> Table:
     if isinstance(result, Couplings):
-        return coupling_table(result)
-    return class_table(result) if "forms" in result.lineage else history_table(result)
+        return coupling_table(result, most)
+    return (class_table(result) if "forms" in result.lineage else history_table(result)).head(most)

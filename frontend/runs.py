@@ -12,7 +12,7 @@ from hymkit.algebra.validation import as_list, is_sequence
 from hymkit.algebra.vertices import Vertex
 from hymkit.archive import Document, Location
 from hymkit.legs import named_vertex
-from hymkit.result import STAGES, Result
+from hymkit.result import STAGES, Result, require_model
 
 if TYPE_CHECKING:
     from hymkit.model import Model
@@ -152,7 +152,7 @@ def run(
     from hymkit.checkpoint import Checkpoint
     from hymkit.run_folder import RunFolder
 
-    source = model.bundle or model.manifold
+    source = require_model(model).bundle or model.manifold
     stage = last_stage(source, stage, bundles)
     settings = settings_for(stage, tol, seconds, seed, symmetry, ansatz)
     request: Document = {"stage": stage, "tol": settings.tol, "seconds": settings.seconds}

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from hymkit.algebra.errors import InputError
 from hymkit.archive import Document, FormatError, pack, parsing, unpack
 from hymkit.model import Model
 from hymkit.numerics.device import double_precision
-from hymkit.result import CONVENTIONS, Saveable
+from hymkit.result import CONVENTIONS, Saveable, require_model
 from hymkit.saved_algebra import unknown
 from hymkit.saved_fits import read_settings, settings_document
 from hymkit.saved_results import KINDS
@@ -63,9 +62,7 @@ def to_bytes(*results: Any) -> bytes:
 @double_precision()
 def all_from_bytes(data: bytes, model: Model | None = None, name: str = "the data") -> list[Any]:
     """Each result in the contents of a file. They share what they can with `model`; errors say `name`."""
-    if model is not None and not isinstance(model, Model):
-        raise InputError(f"Expected what .compile() returns for model=, found {model!r:.80}.")
-    document = unpack(data, name)
+    document, model = unpack(data, name), None if model is None else require_model(model)
     with parsing(name):
         if not document["results"]:
             raise ValueError("no results")

@@ -89,10 +89,11 @@ class Table:
     ) -> None:
         self.title, self.columns, self.rows, self.note = title, list(columns), list(map(list, rows)), note
 
-    def head(self, count: int) -> Table:
-        """The first rows, with a note of how many there are."""
-        cut = f"The first {count} of {len(self.rows):,} rows. " * (len(self.rows) > count)
-        return Table(self.title, self.columns, self.rows[:count], cut + self.note)
+    def head(self, count: int | None, total: int = 0) -> Table:
+        """The first rows, with a note of how many there are: `total`, if not all were made."""
+        rows, total = self.rows[:count], max(total, len(self.rows))
+        cut = f"The first {len(rows)} of {total:,} rows. " * (total > len(rows))
+        return Table(self.title, self.columns, rows, cut + self.note)
 
     def html(self) -> str:
         columns = range(len(self.columns))

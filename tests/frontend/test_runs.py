@@ -130,6 +130,8 @@ def test_couplings_of_three_bundles_resume_from_a_checkpoint_of_an_earlier_relea
 
 def test_another_job_s_folder_is_refused_and_left_alone(tmp_path):
     model, job = line().model, {"stage": "metric", "tol": 1, "seconds": 0}
+    with pytest.raises(hk.InputError, match="compile"):
+        hk.run(model.bundle, tmp_path)
     with pytest.raises(hk.InputError):
         hk.run(model, tmp_path, kahler=-1, **job)  # A job that made nothing does not keep the folder.
     hk.run(model, tmp_path, **job)

@@ -29,13 +29,14 @@ def test_stored_files_give_the_numbers_that_they_gave(name, version):
 def test_saving_a_loaded_result_loses_nothing(name):
     def same(left, right):
         if isinstance(left, dict):
-            return left.keys() <= right.keys() and all(same(left[key], right[key]) for key in left)
+            return left.keys() == right.keys() and all(same(left[key], right[key]) for key in left)
         if isinstance(left, list):
             return len(left) == len(right) and all(map(same, left, right))
         if isinstance(left, np.ndarray | float):
             return np.shape(left) == np.shape(right) and np.allclose(left, right, rtol=1e-9, atol=1e-12)
         return left == right
 
+    # A new key needs a new version, with samples of its own.
     stored = unpack((FOLDER / str(VERSION) / f"{name}.hk").read_bytes(), name)
     assert same(stored["results"], unpack(to_bytes(sample(name, VERSION)), name)["results"])
 
