@@ -150,7 +150,7 @@ def coupling_table(couplings: Couplings, most: int | None = None) -> Table:
         y, kappa = couplings.normalised[triple], couplings.holomorphic[triple]
         rows.append([*triple, *(own[k] for own, k in zip(names, triple, strict=True)), abs(y), y, kappa])
     note = "Converged" if couplings.converged else "NOT converged"
-    note += f": errors are at most {couplings.error:.2%} of the largest |Y|."
+    note += f": the largest error is {couplings.error:.2%} of the largest |Y|."
     note += f" a, b and c are classes of {', '.join(map(bundle_name, couplings.legs))}."
     if not couplings.physical:
         note += " The classes are normalised within their span, and may mix with those that were left out."
