@@ -96,14 +96,21 @@ def _truncation_draws(
     """Random relative errors (DRAWS, classes, classes) of the size of an observed change.
 
     The error that is left need not have that change's pattern, so no entry counts for less than the mean of
-    its kind. The diagonal moves as one, as it does when a metric is off in scale.
+    its kind. The diagonal moves as one, by `normals`, as it does when a metric is off in scale.
     """
     diagonal, squares = np.eye(len(change), dtype=bool), abs(change) ** 2
     others = related & ~diagonal
     sizes = np.sqrt(np.maximum(squares, squares[others].mean() if others.any() else 0)) * others
     noise = np.triu(random.standard_normal((DRAWS, *change.shape, 2)) @ [1, 1j]) / np.sqrt(2)
     common = np.sqrt(np.maximum(squares, max(squares[diagonal].mean(), floor**2))) * diagonal
-    return (noise + np.swapaxes(noise, 1, 2).conj()) * sizes + np.multiply.outer(normals, common)
+    own = np.maximum(abs(change.diagonal() - change.diagonal().mean()), common.diagonal() / 2)
+    scattered = (noise + np.swapaxes(noise, 1, 2).conj()) * sizes + _diagonal_draws(own, random)
+    return scattered + np.multiply.outer(normals, common)
+
+
+def _diagonal_draws(sizes: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Errors of each class alone. Those that all share cancel in a ratio of masses."""
+    return random.standard_normal((DRAWS, len(sizes), 1)) * np.diag(sizes)
 
 
 def _unit_normals(random: np.random.Generator) -> np.ndarray:
@@ -163,7 +170,9 @@ def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterM
     shared = np.random.default_rng(settings.seed)
     common = {name: _unit_normals(shared) for name in ("forms", "metric", "hym")}
     errors = {"sampling": white @ as_matrix(sampled) @ white}
-    errors["forms"] = np.multiply.outer(common["forms"], excess)
+    errors["forms"] = np.multiply.outer(common["forms"], excess) + _diagonal_draws(
+        0.4 * excess.diagonal().real, random
+    )
     # Lambda F falls like 1 / t, but the error that it leaves in G does not.
     hym_floor = metric.kahler.mean() * max(
         map(truncation_floor, [hym.solution, *hym.lines.solutions.values()])

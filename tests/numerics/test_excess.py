@@ -1,11 +1,13 @@
-"""The estimate of the excess, on made-up fits whose errors are known."""
+"""The truncation errors of G, on made-up fits whose errors are known."""
 
 import numpy as np
 import pytest
 from discs import complex_normal
 
+from hymkit.numerics.control_variates import DRAWS
 from hymkit.numerics.device import double_precision
 from hymkit.numerics.excess import Judge, Sampled
+from hymkit.numerics.matter import _truncation_draws
 
 POINTS = 4096
 HARMONIC = complex_normal(0, POINTS, 2, 2, 1)
@@ -29,3 +31,11 @@ def test_the_excess_of_each_sector_is_found_even_if_one_point_rules_the_squares(
     true = (abs(ERRORS[2:].sum(0)) ** 2).sum((1, 3)).mean(0)
     np.testing.assert_allclose(judge.excess, np.diag(true), rtol=0.15)
     assert not judge.accept(fit(1, spike)) and len(judge.history) == 3
+
+
+def test_truncation_errors_do_not_cancel_in_a_ratio():
+    random = np.random.default_rng(0)
+    draws = _truncation_draws(
+        np.diag([0.02, -0.02]), 0, np.eye(2, dtype=bool), random.normal(size=DRAWS), random
+    )
+    assert 0.02 < np.std(draws[:, 0, 0] - draws[:, 1, 1]) < 0.06
