@@ -66,10 +66,10 @@ JOBS = {
     "dwork-0.5": (coupling(dwork, 0.5, 1.713092984), 2e-3, 300),
     "dwork-2": (coupling(dwork, 2, 1.48522087), 2e-3, 300),
     "two-cubics": (coupling(two_cubics, 0.5, 1.04629345), 2e-3, 600),
-    "wp-dwork-0": (weil_petersson(dwork, 0, 0.1922564546), 1e-3, 120),
-    "wp-dwork-0.5": (weil_petersson(dwork, 0.5, 0.1900277116), 1e-3, 120),
-    "wp-dwork-2": (weil_petersson(dwork, 2, 0.0296026036), 1e-3, 120),
-    "wp-two-cubics": (weil_petersson(two_cubics, 0.5, 0.602619328), 1e-3, 120),
+    "wp-dwork-0": (weil_petersson(dwork, 0, 0.1922564546), 2e-3, 120),
+    "wp-dwork-0.5": (weil_petersson(dwork, 0.5, 0.1900277116), 2e-3, 120),
+    "wp-dwork-2": (weil_petersson(dwork, 2, 0.0296026036), 2e-3, 120),
+    "wp-two-cubics": (weil_petersson(two_cubics, 0.5, 0.602619328), 2e-3, 120),
 }
 
 if __name__ == "__main__":

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 def _of_forms(stages: Stages, forms: HarmonicForms, settings: Settings) -> Estimate:
     """The fibre metric of TX is g (|Omega|^2 / det g)^(1/n), so G differs from it by that constant."""
-    if forms.hym._source != stages.manifold.tangent_bundle:
-        raise InputError(f"Expected harmonic forms in X.tangent_bundle, found some in {forms.hym._source!r}.")
+    if forms.bundle != stages.manifold.tangent_bundle:
+        raise InputError(f"Expected harmonic forms in X.tangent_bundle, found some in {forms.bundle!r}.")
     matter, power = stages.matter(forms, settings), -1 / stages.manifold.dimension
     value, samples = (
         matter.value * matter.omega**power,

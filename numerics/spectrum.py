@@ -143,7 +143,7 @@ def solve_spectrum(summands: tuple[SummandMetric, ...], count: int, settings: Se
     with budget.shown("spectrum"):
         for bases in zip(*(_bases(hym, settings.symmetry) for hym in summands), strict=False):
             began, work = budget.spent, sum(basis.work for basis in bases)
-            if best and seconds_per_work * work > budget.left:
+            if fits > 1 and seconds_per_work * work > budget.left:
                 break
             if (
                 sum(len(copy.pairs) for basis in bases for copies in basis.orbits.values() for copy in copies)
@@ -159,8 +159,7 @@ def solve_spectrum(summands: tuple[SummandMetric, ...], count: int, settings: Se
                 excess.append(part.excess(earlier, shift))
                 earlier.append(part)
             best, fits = Eigenpairs.sorted(found, excess, shift), fits + 1
-            # The first fit also prepared the points.
-            seconds_per_work = (budget.spent - began) / work if fits > 1 else 0.0
+            seconds_per_work = (budget.spent - began) / work
             error = best.relative(best.estimate.error, count)
             budget.report(f"error {error:.1e}")
             # Only a second twist can show that the first missed no mode altogether.

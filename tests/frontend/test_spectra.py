@@ -80,7 +80,7 @@ def test_a_rough_metric_gives_wide_errors_that_cover_the_truth():
     with pytest.warns(hk.ConvergenceWarning):
         metric = fits.turned_line().model.ricci_flat([2.5], seconds=0)
     with pytest.warns(hk.ConvergenceWarning, match="spectrum"):
-        spectrum = metric.spectrum(7, seconds=LONG)
+        spectrum = metric.spectrum(7, seconds=0)
     assert not spectrum.converged and spectrum.error_budget["metric"] > 0.01
     assert_covers(spectrum.eigenvalues[1:], HEXAGONAL)
 

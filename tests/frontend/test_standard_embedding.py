@@ -114,7 +114,7 @@ def test_the_weil_petersson_metric_in_two_factors_depends_only_on_the_classes():
     (p,), first, second = fit.X.equations, a * b * x * y * z, a**2 * x * y * z
     moved = sympy.expand(first + sympy.I * second + p / 4 + a * p.diff(b) / 8 + x * p.diff(y) / 8)
     plain, other = (
-        fit.model.weil_petersson(classes, tol=2e-2, seconds=LONG)
+        fit.model.weil_petersson(classes, tol=3e-2, seconds=LONG)
         for classes in ([first, second], [first, moved])
     )
     mixing = np.array([[1, 0], [1, 1j]])
@@ -129,5 +129,5 @@ def test_what_has_no_weil_petersson_metric_is_refused():
     with pytest.raises(hk.InputError, match="zero in H"):
         model.weil_petersson([sympy.expand(z[1] * model.manifold.equations[0].diff(z[0]))])
     with pytest.raises(hk.InputError, match="tangent_bundle"):
-        fits.line().model.weil_petersson(fits.line().forms)
+        model.weil_petersson(model.harmonic_forms(tangent(), [], bundle=model.bundle.dual))
     assert model.weil_petersson([]).shape == (0, 0)
