@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import math
 from fractions import Fraction
+from typing import cast
 
 import numpy as np
 
@@ -30,10 +31,11 @@ def top_monomial(v: Variables) -> np.ndarray:
 
 
 class Doubled:
-    """The variables of V + V*. `letters` are the columns of V's A, B and C, and `partners` their duals."""
+    """The variables of `both` = V + V*. `letters` are the columns of V's summands, `partners` their duals."""
 
     def __init__(self, monad: Monad, scalars: Scalars) -> None:
-        self.monad, self.variables = monad, monad_variables(monad + monad.dual, scalars)
+        self.monad, self.both = monad, cast(Monad, monad + monad.dual)
+        self.variables = monad_variables(self.both, scalars)
         self._sides = own_columns(self.variables, [monad, monad.dual])
         a, b, c = np.split(self._sides[1], np.cumsum([len(monad.C), len(monad.B)]))
         self.letters, self.partners = self._sides[0], np.concatenate([c, b, a])
@@ -97,7 +99,7 @@ class Doubled:
         product = left.paired(
             right, *matching_rows(wanted - weights(left.powers), weights(right.powers), v.scalars.check_terms)
         )
-        found = self.trace(dolbeault.project(product[(product.powers[:, v.b] < 2).all(axis=1)]), pairs)
+        found = self.trace(dolbeault.project(product[product.powers[:, v.b].max(axis=1) < 2]), pairs)
         return found.with_powers(np.zeros_like(found.powers))
 
 

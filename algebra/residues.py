@@ -14,6 +14,7 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -126,11 +127,7 @@ def _by_contraction(
 ) -> tuple[Pairing, Cochain, int]:
     """The pairing, its second argument, and the sign that makes it T."""
     count = sum(vertex.standard[2].powers)
-    return (
-        lambda left, right: doubled.integral(left, right, count),
-        legs[2],
-        _pairing_sign(count, vertex.side),
-    )
+    return partial(doubled.integral, pairs=count), legs[2], _pairing_sign(count, vertex.side)
 
 
 def _by_volume(vertex: Vertex, doubled: Doubled, legs: Sequence[Cochain]) -> tuple[Pairing, Cochain, int]:
@@ -149,7 +146,7 @@ def _by_volume(vertex: Vertex, doubled: Doubled, legs: Sequence[Cochain]) -> tup
     rank, count = vertex.base.rank, sum(vertex.standard[2].powers)
     z = doubled.trace(z * doubled.embedded(_volume_section(dual), sides[1]), count)
     sign = _pairing_sign(rank, vertex.volume) * (-1) ** rank * vertex.dual_sign
-    return lambda left, right: doubled.integral(left, right, rank - count), z, sign
+    return partial(doubled.integral, pairs=rank - count), z, sign
 
 
 def _prefers_dual(chase: Chase, dual: Chase) -> bool:

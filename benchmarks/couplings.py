@@ -63,12 +63,10 @@ def line_bundles():
 
 
 def singlet():
-    """1.10.10 in the SO(10) model, with the Higgs in Lambda^2 V, or one of them in its dual."""
+    """1.10.10 in the SO(10) model."""
     V = hk.Monad(hk.examples.dwork(5, 2), B=[1] * 5, C=[5], f=[[x**4 for x in z]])
-    model, first, second, couplings = V.compile(), V.end.h1_basis()[4:5], V.wedge(2).h1_basis()[25:26], None
-    for name, bundle in ("Lambda^2 V", V.wedge(2)), ("Lambda^2 V*", V.wedge(2).dual):
-        legs = first, second, partners(V, first, second, bundle)
-        couplings = show(f"End V, Lambda^2 V, {name}", model, *legs, tol=0.1, seconds=60, start=couplings)
+    first, second = V.end.h1_basis()[4:5], V.wedge(2).h1_basis()[25:26]
+    show("1.10.10", V.compile(), first, second, partners(V, first, second, V.wedge(2)), tol=0.1, seconds=60)
 
 
 if __name__ == "__main__":

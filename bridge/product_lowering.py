@@ -95,18 +95,17 @@ class LoweredProduct:
         return (np.sort(self._factor_of[words]) == content).all(axis=1)
 
     def _part(self, content: np.ndarray, ranks: np.ndarray) -> ProductData:
-        v, monad = self._doubled.variables, self._doubled.monad
+        v, count = self._doubled.variables, len(ranks) // 2
         factors, powers = np.unique(content, return_counts=True)
         letters = np.concatenate([kind[self._factor_of[kind] == k] for kind in (v.b, v.c) for k in factors])
         numbers = np.zeros(v.width, int)
         numbers[letters] = np.arange(len(letters))
         vectors, targets = (words[self._holds(content, words)] for words in self._words)
-        count = len(monad.summands)
         return ProductData(
             tuple((k % count, k >= count) for k in factors.tolist()),
             Words(numbers[vectors], numbers[targets], _frame_words(ranks[factors], powers)),
             tuple(np.flatnonzero(self._holds(content, self._words[0])).tolist()),
-            np.array(monad.B + monad.dual.B)[vectors].sum(axis=1),
+            np.array(self._doubled.both.B)[vectors].sum(axis=1),
             _on_words(self._symmetry, vectors),
         )
 
@@ -119,26 +118,25 @@ class LoweredProduct:
     @cached_property
     def part_of(self) -> np.ndarray:
         """The part that each basis class lies in."""
-        summands, numbers = (
-            self._doubled.variables.summands,
-            {tuple(c): n for n, c in enumerate(self._contents)},
-        )
+        summands = self._doubled.variables.summands
+        numbers = {tuple(content): n for n, content in enumerate(self._contents)}
         contents = (np.sort(np.repeat(self._factor_of[summands], row[summands])) for row in self._leading)
         return np.array([numbers[tuple(content)] for content in contents], int)
 
     def classes(self, part: int, wanted: np.ndarray, by_sector: bool) -> tuple[np.ndarray, ClassData]:
         """A part's basis classes, by number and lowered; `by_sector`, only the sectors of the `wanted`."""
         doubled, basis = self._doubled, first_cohomology(self._construction.bundle)
-        both = doubled.monad + doubled.monad.dual
-        charges = (
-            self._leading @ column_charges(both, doubled.variables, self._symmetry) % self._symmetry.orders
-        )
+        of_columns = column_charges(doubled.both, doubled.variables, self._symmetry)
+        charges = self._leading @ of_columns % self._symmetry.orders
         related = (charges[:, None] == charges[wanted]).all(axis=2).any(axis=1) | (not by_sector)
         numbers = np.flatnonzero((self.part_of == part) & related)
         cocycles = doubled.embedded(basis.cocycles(Chase(basis.monad, Floats()), numbers), self._construction)
-        words = (words[self._holds(self._contents[part], words)] for words in self._words)
+        vectors, targets = (words[self._holds(self._contents[part], words)] for words in self._words)
         return numbers, class_data(
-            cocycles.with_labels(np.searchsorted(numbers, cocycles.labels)), *words, charges[numbers]
+            cocycles.with_labels(np.searchsorted(numbers, cocycles.labels)),
+            vectors,
+            targets,
+            charges[numbers],
         )
 
 

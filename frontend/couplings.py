@@ -22,7 +22,7 @@ class Couplings(Result):
 
     `holomorphic` is kappa, and `normalised` is kappa on the orthonormal forms G^-1/2 eta. Axis n of both is
     indexed like `legs[n].classes`, and `matter_metrics[n]` is its G. `classes` lists those of the distinct
-    legs in turn, and `matter_metric` is their G. `forms` is the first leg.
+    legs in turn, and `matter_metric` is the direct sum of their G. `forms` is the first leg.
 
     `error` is the largest error in `normalised` over its largest entry, and `converged` says whether that met
     the tolerance. `error_budget` gives the relative error of G that each source causes.

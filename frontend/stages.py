@@ -179,8 +179,8 @@ class Stages:
         ]
 
     def matter(self, forms: HarmonicForms | Sequence[HarmonicForms], settings: Settings) -> MatterMetric:
-        """Of one set of forms, or of several in turn. Their errors are drawn together."""
-        sets = list(forms) if isinstance(forms, list | tuple) else [forms]
+        """G of one set of forms, or the direct sum of those of several, with their errors drawn together."""
+        sets: list[Any] = list(forms) if isinstance(forms, list | tuple) else [forms]
         for each in sets:
             self._require_own(each, HarmonicForms, "model.harmonic_forms")
         fits = {id(part.forms): part.forms for each in sets for part in each._solved}
@@ -190,7 +190,10 @@ class Stages:
             blocks = (own.get(key, np.zeros((len(each), len(fit.classes)))) for key, fit in fits.items())
             return np.hstack([np.zeros((len(each), 0)), *blocks])
 
-        return integrate_matter(list(fits.values()), settings).mixed(np.vstack(list(map(rows, sets))))
+        matter = integrate_matter(list(fits.values()), settings).mixed(np.vstack(list(map(rows, sets))))
+        owner = np.repeat(np.arange(len(sets)), list(map(len, sets)))
+        within = owner[:, None] == owner
+        return replace(matter, value=matter.value * within, samples=matter.samples * within)
 
     def _vertex(self, legs: Sequence[HarmonicForms]) -> Vertex:
         self.require_bundle(for_couplings=True)

@@ -102,6 +102,6 @@ def unitary_frame(
     if isinstance(fibres.bundle.presentation, MonadMaps):
         f = fibres.f(block.z, block.tangents)
     else:
-        f = np.zeros((len(block.z), 1 + block.tangents.shape[1], 0, len(degrees)), complex)
+        f = jnp.zeros((len(block.z), 1 + block.tangents.shape[1], 0, len(degrees)), complex)
     shares = tuple(map(np.array, zip(*map(hym.lines.metric.share, degrees), strict=True)))
     return _of_summand(block, hym.at(block, derivatives=derivatives), f, fibres.geometry.axes, shares)
