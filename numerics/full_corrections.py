@@ -118,14 +118,14 @@ class FullCorrections:
 
     def _linearise(self, matrices: Matrices, block: Block) -> Linearised:
         """dbar^dagger eta over the largest eigenvalue, which a Gauss-Newton step then takes off s."""
-        raising, responses, targets, scale = block.data
+        raising, responses, targets, scales = block.data
         divergences = targets + self._divergences(matrices[0], responses, block.z, block.tangents)
 
         def ascent(cotangent: Array) -> Matrices:
             pairs = cotangent.reshape(*divergences.shape, 2)
             return (self._tested(jax.lax.complex(pairs[..., 0], pairs[..., 1]), raising, block.z),)
 
-        return _flat(scale * divergences), ascent
+        return _flat(scales * divergences), ascent
 
     def solve(self, train: Pool, white: np.ndarray, plan: Plan, budget: Budget) -> None:
         """Fit the nearly orthonormal classes `white @ classes`, so that all come out equally well."""
@@ -135,19 +135,21 @@ class FullCorrections:
         # Eigenvalues grow like k (k + n) and their mean like k n. Steps need this only roughly.
         largest = float(mean) * (1 + self.sections.twist.max() / first.tangents.shape[1])
         # A batch that determines many of the coefficients must take shorter steps, and can afford to.
-        scale = -1.3 / largest / min(1 + 20 * (block_size() / plan.points_per_pass) ** 2, 4)
+        scale = -1 / largest / min(1 + 20 * (block_size() / plan.points_per_pass) ** 2, 4)
         volume = float(np.mean(volume_weights(first)))
 
         def prepared(block: Block) -> Block:
             raising, responses = self.sections.responses(block)
-            data = raising.value, responses, _targets(block.data.divergences, mixing), scale
-            # Only in the measure det g is dbar^dagger the adjoint.
-            return block._replace(weight=np.asarray(volume_weights(block)) / volume, data=data)
+            # Only in the measure det g is dbar^dagger the adjoint. The weights go into the residuals, or the
+            # large ones at points of little weight would make the steps too long.
+            scales = np.asarray(volume_weights(block))[:, None, None] * (scale / volume)
+            data = raising.value, responses, _targets(block.data.divergences, mixing), scales
+            return block._replace(weight=np.ones(len(scales)), data=data)
 
         def exact(block: Block) -> np.ndarray:
-            _, responses, targets, _ = block.data
+            _, responses, targets, scales = block.data
             corrected = targets + self._compiled_divergences(start, responses, block.z, block.tangents)
-            return np.asarray(_flat(scale * corrected))
+            return np.asarray(_flat(scales * corrected))
 
         start = jnp.asarray(np.tensordot(white, np.asarray(self._coefficients), 1))
         # Clipping the residuals would move the zero of the gradient.

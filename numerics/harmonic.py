@@ -31,7 +31,7 @@ from hymkit.numerics.stochastic import Plan
 from hymkit.numerics.tied_corrections import MOST_PRODUCTS, tied_corrections
 
 _CHECK_POINTS = 2048
-_MOST_PASSES = 6  # The problem is linear and starts well, so more would gain nothing.
+_MOST_PASSES = 8  # The problem is linear and starts well, so more would gain nothing.
 
 Corrections = SectorCorrections | FullCorrections
 

@@ -148,7 +148,8 @@ def minimise(
     # Idle BLAS threads spin, and would take the cores from XLA.
     with threadpool_limits(1, "blas"):
         # The preconditioner costs about as much as one point for each row of a matrix.
-        gradient = Gradients(objective, start, blocks, 3 * max(stack.shape[1] for stack in start))
+        rows = max(stack.shape[1] for stack in start)
+        gradient = Gradients(objective, start, blocks, 3 * rows if objective.hermitian else 3 * rows // 2)
         preconditioner = Preconditioner(partial(gradient, start, True), objective.hermitian)
         precision = preconditioner.inverses[0].left.dtype
         state = _State(start, tuple(jnp.zeros(stack.shape, precision) for stack in start), jnp.zeros(()))
