@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import jax
@@ -15,14 +16,15 @@ from hymkit.numerics.control_variates import DRAWS, Average, Controls, controlle
 from hymkit.numerics.device import on_cpu
 from hymkit.numerics.estimate import Estimate
 from hymkit.numerics.excess import LIKELY_SHARE, overlaps
-from hymkit.numerics.geometry import Block, Pool
+from hymkit.numerics.geometry import Block
 from hymkit.numerics.groups import trivial
 from hymkit.numerics.harmonic import SummandForms
+from hymkit.numerics.hym import SummandMetric
 from hymkit.numerics.ladder import Solution
 from hymkit.numerics.ricci_flat import potential_of
 from hymkit.numerics.small import dagger, matmul, matrix_power, squared, whiten
 
-_TRUNCATION_POINTS = 4096
+_TRUNCATION_BLOCKS = 8
 
 
 @dataclass(frozen=True)
@@ -67,14 +69,29 @@ def under_fibre_metric(forms: Array, white: Array, metric: Array) -> Array:
     return matmul(forms, matmul(relative, dagger(whiten(relative)[0]))[:, None])
 
 
-def _coarser_values(forms: SummandForms, blocks: list[Block]) -> list[np.ndarray]:
+def _coarser_factors(hym: SummandMetric) -> tuple[float, float]:
+    """What turns the changes of G under a coarser Kähler metric and HYM metric into errors."""
+    # A least-squares residual is nearly orthogonal to smooth sources, so G converges almost like its square.
+    ratio = (hym.coarser_factor / (1 + hym.coarser_factor)) ** 1.5
+    return hym.lines.metric.solution.coarser[1], ratio / (1 - ratio)
+
+
+def _row_variance(deviations: np.ndarray, white: np.ndarray) -> float:
+    """The largest variance of a row of G^-1/2 dG G^-1/2: a coupling feels all of its entries."""
+    return float((abs(white @ deviations @ white) ** 2).sum((0, 2)).max())
+
+
+def _coarser_values(
+    forms: SummandForms, blocks: Iterator[Block], tol: float, budget: Budget
+) -> list[np.ndarray]:
     """G, then G with a coarser Kähler metric, then G with a coarser HYM metric.
 
-    G is stationary in the forms, so to first order they need no new fit.
+    G is stationary in the forms, so to first order they need no new fit. The noise in the changes would
+    pass for an error, so points are added until it is below `tol`.
     """
     coarser = forms.metric.lines.metric.solution.coarser[0]
-    averages = Average(), Average(), Average()
-    for block in blocks:
+    fine, *coarse = averages = Average(), Average(), Average()
+    for number, block in enumerate(blocks, 1):
         gauged, weights = forms.gauged(block, derivatives=False), volume_weights(block)
         values = forms.at(gauged)
         fibre_metric = forms.metric.at(block, coarser=True, derivatives=False).jet.value
@@ -87,6 +104,14 @@ def _coarser_values(forms: SummandForms, blocks: list[Block]) -> list[np.ndarray
             # A coarse metric may fail to be positive at a point where the best one is.
             changed, weight = (np.nan_to_num(part) for part in variant)
             average.add(weight.sum(), np.asarray(overlaps(changed, weight)))
+        if number % _TRUNCATION_BLOCKS == 0:
+            white, pairs = (
+                matrix_power(fine.value, -0.5),
+                zip(_coarser_factors(forms.metric), coarse, strict=True),
+            )
+            noise = max(_row_variance(k * (other.deviations - fine.deviations), white) for k, other in pairs)
+            if noise <= tol**2 or budget.left < 0:
+                break
     return [average.value for average in averages]
 
 
@@ -147,21 +172,17 @@ def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterM
         return matrix
 
     with budget.shown("matter metric"):
-        pool = Pool(hym.fibres.stream(settings.seed, f"matter {number}"), metric.unitary)
-        fine, *coarse = _coarser_values(forms, pool.take(_TRUNCATION_POINTS))
+        blocks = map(metric.unitary, hym.fibres.stream(settings.seed, f"matter {number}"))
+        fine, *coarse = _coarser_values(forms, blocks, settings.tol, budget.less(0.75 * settings.seconds))
         most = int(np.clip(2 / max(settings.tol, 1e-9), 100, 1500 if settings.seconds > 8 else 100))
         most *= 1 if on_cpu() else 4
         controls = Controls(metric, symmetry if settings.symmetry else trivial(symmetry), most)
         average, white = Average(), matrix_power(fine, -0.5)
 
-        def relative(errors: np.ndarray) -> np.ndarray:
-            """The variance of each row of G^-1/2 dG G^-1/2, since a coupling feels all of its entries."""
-            return (abs(white @ errors @ white) ** 2).sum((0, 2))
-
         def enough() -> bool:
-            return bool(relative(as_matrix(average.deviations)).max() <= settings.tol**2)
+            return _row_variance(as_matrix(average.deviations), white) <= settings.tol**2
 
-        average.gather(controlled_sums(integrand, pool.fresh, controls), enough, budget)
+        average.gather(controlled_sums(integrand, blocks, controls), enough, budget)
 
     trial, sampled = as_matrix(average.value), average.draws(random)
     root, white = matrix_power(trial, 0.5), matrix_power(trial, -0.5)
@@ -177,13 +198,8 @@ def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterM
     hym_floor = metric.kahler.mean() * max(
         map(truncation_floor, [hym.solution, *hym.lines.solutions.values()])
     )
-    # A least-squares residual is nearly orthogonal to smooth sources, so G converges almost like its square.
-    ratio = (hym.coarser_factor / (1 + hym.coarser_factor)) ** 1.5
-    stages = (
-        ("metric", metric.solution.coarser[1], truncation_floor(metric.solution)),
-        ("hym", ratio / (1 - ratio), hym_floor / 3),
-    )
-    for (name, factor, floor), changed in zip(stages, coarse, strict=True):
+    floors = {"metric": truncation_floor(metric.solution), "hym": hym_floor / 3}
+    for (name, floor), factor, changed in zip(floors.items(), _coarser_factors(hym), coarse, strict=True):
         errors[name] = _truncation_draws(
             factor * white @ (changed - fine) @ white, floor, related, common[name], random
         )
