@@ -124,7 +124,7 @@ def test_the_examples_are_those_of_python():
     assert hk.read_model(EXAMPLES / "su3_quintic.toml").source == hk.examples.su3_quintic()
     model = hk.read_model(EXAMPLES / "dwork_scan.toml")
     assert model.source == hk.examples.dwork(5, 0.5).tangent_bundle
-    assert [point["psi"] * 10 for point in model.points] == list(range(25))
+    assert [point["psi"] * 10 for point in model.points] == [*range(8), 10, *range(14, 26)]
 
 
 def test_a_manifold_by_its_configuration_or_its_number_in_the_list(written):
