@@ -35,11 +35,12 @@ class Judge:
     """Keeps the fits that improved on all before them, beginning with the reference forms.
 
     `excess` (classes, classes) estimates how far the Gram matrix of the best lies above the matter metric.
+    `size` is that of the Kähler moduli, and 4 / size about the lowest eigenvalue that an error can have.
     """
 
-    def __init__(self, weights: np.ndarray, sectors: np.ndarray, reference: Sampled) -> None:
+    def __init__(self, weights: np.ndarray, sectors: np.ndarray, reference: Sampled, size: float) -> None:
         self._weights, self._related = weights / weights.sum(), sectors[:, None] == sectors
-        self.history = [reference]
+        self.history, self.is_judged, self._lowest = [reference], False, 4 / size
         self.sizes = self._gram(reference.forms)
         # With no correction, only the order of magnitude of G is known.
         self.excess = 3 * self.sizes
@@ -75,8 +76,12 @@ class Judge:
         *earlier, last = map(self.residual, [*self.history, new])
         if not last.sum() < earlier[-1].sum():
             return False
-        older = max((n for n, residual in enumerate(earlier) if residual.sum() > 1.8 * last.sum()), default=0)
+        worse = [n for n, residual in enumerate(earlier) if residual.sum() > 1.8 * last.sum()]
+        # A small ansatz may leave the reference nearly as it was. So little change then proves nothing.
+        older, self.is_judged = max(worse, default=0), bool(worse)
         ratio = np.minimum(last / earlier[older], _SLOWEST)
         self.excess = self._gram(self.history[older].forms - new.forms) * (ratio / (1 - ratio))[:, None]
         self.history, self.sizes = [*self.history, new], self._gram(new.forms)
+        if not self.is_judged:
+            self.excess += self.sizes * (last / self._related.sum(1) / self._lowest)[:, None]
         return True

@@ -173,7 +173,7 @@ def solve_harmonic(
         )
         unseen = check.take(_CHECK_POINTS)
         weights = np.concatenate([block.weight for block in unseen])
-        judge = Judge(weights, choices.sectors, _sampled(None, classes, unseen))
+        judge = Judge(weights, choices.sectors, _sampled(None, classes, unseen), metric.kahler.mean())
         _require_independent(judge.sizes)
         # The codifferential of an excess is at least the first eigenvalue times it: with none, there is none.
         if judge.residual(judge.history[0]).max() < 1e-20:
@@ -181,7 +181,8 @@ def solve_harmonic(
         best: Corrections | None = None
         seconds_per_work, closing = 0.0, 0.0
         for level, following in pairwise(chain(choices.levels(), [None])):
-            if level is None or judge.relative_excess <= settings.tol or (best and budget.left < 2 * closing):
+            is_met = judge.is_judged and judge.relative_excess <= settings.tol
+            if level is None or is_met or (best and budget.left < 2 * closing):
                 break
             began, sections = budget.spent, Sections(metric, bundle.degrees, level[0])
             corrections: Corrections

@@ -26,11 +26,20 @@ def fit(level, spike=0.0):
 @pytest.mark.parametrize("spike", [0, 30])
 @double_precision()
 def test_the_excess_of_each_sector_is_found_even_if_one_point_rules_the_squares(spike):
-    judge = Judge(np.ones(POINTS), np.arange(2), fit(0, spike))
+    judge = Judge(np.ones(POINTS), np.arange(2), fit(0, spike), size=1)
     assert judge.accept(fit(1, spike)) and judge.accept(fit(2, spike))
     true = (abs(ERRORS[2:].sum(0)) ** 2).sum((1, 3)).mean(0)
     np.testing.assert_allclose(judge.excess, np.diag(true), rtol=0.15)
     assert not judge.accept(fit(1, spike)) and len(judge.history) == 3
+
+
+@double_precision()
+def test_a_fit_that_hardly_changes_the_reference_is_not_taken_for_a_good_one():
+    reference = fit(0)
+    judge = Judge(np.ones(POINTS), np.arange(2), reference, size=1)
+    assert judge.accept(Sampled(reference.forms - 1e-3 * ERRORS[0], 0.99 * reference.divergences))
+    assert not judge.is_judged
+    assert np.all(judge.excess.diagonal().real > (abs(ERRORS.sum(0)) ** 2).sum((1, 3)).mean(0))
 
 
 def test_truncation_errors_do_not_cancel_in_a_ratio():
