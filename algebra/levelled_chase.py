@@ -69,7 +69,7 @@ class LevelledChase(Chase):
         v, parts = self.variables, []
         for factor in self._levelled:
             before = np.arange(len(factor)) < form.degree(v.dw[factor])[:, None]
-            form = form[~(before & (form.powers[:, v.z[factor]] >= 0)).any(axis=1)]
+            form = form[(before & (form.powers[:, v.z[factor]] >= 0)).sum(axis=1) == 0]
         for factor in self._levelled:
             levels = form.degree(v.dw[factor])
             for level, j in enumerate(factor[1:], 1):

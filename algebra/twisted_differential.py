@@ -28,7 +28,7 @@ def twisted_parts(laurent: Cochain, images: dict[int, Cochain], tops: np.ndarray
             form = dolbeault.include(along(laurent[(degrees == start).all(axis=1)], smooth))
             while len(form := along(dolbeault.drop_exact(along(form.derivation(images), ~smooth)), smooth)):
                 found = replace(dolbeault.project(form), variables=v)
-                yield found[~dolbeault.form_degrees(found)[:, falls].any(axis=1)]
+                yield found[dolbeault.form_degrees(found)[:, falls].sum(axis=1) == 0]
                 form = -dolbeault.homotopy(form)
 
 
