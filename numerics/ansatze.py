@@ -164,7 +164,8 @@ class Network(Trained):
         _store(self, widths=tuple(_whole(width, "widths") for width in _several(self.widths, "widths")))
 
 
-_KINDS = {"auto": Algebraic} | {kind.name: kind for kind in (Algebraic, Balanced, Network, TensorNetwork)}
+_KINDS: dict[str, type[Ansatz]] = {"auto": Algebraic}
+_KINDS |= {kind.name: kind for kind in (Algebraic, Balanced, Network, TensorNetwork)}
 
 
 def read_ansatz(given: Any) -> Ansatz:

@@ -39,7 +39,7 @@ def balanced(form: Form, pool: Pool, budget: Budget, points_per_section: int = _
         previous = np.zeros(space.shape)
         for _ in range(_MOST_STEPS):
             matrix = jnp.asarray(form.matrix)
-            average = space.symmetrised(sum(np.asarray(moments(matrix, block)) for block in pool.take(count)))
+            average = space.symmetrised(np.asarray(sum(moments(matrix, block) for block in pool.take(count))))
             average /= _trace(average)
             sizes, vectors = np.linalg.eigh(average)
             kept = sizes > RELATION * sizes.max()

@@ -91,7 +91,7 @@ def measures(log_eta: np.ndarray, points: Points) -> Measures:
 
 def compare(first: np.ndarray, second: np.ndarray, points: Points, replicates: int, seed: int) -> Comparison:
     """From log eta of two metrics at the same points."""
-    values = np.subtract(*(_values(log_eta, points.weights) for log_eta in (first, second)))
-    draws = np.subtract(*(_replicates(log_eta, points, replicates, seed) for log_eta in (first, second)))
+    values = np.subtract(_values(first, points.weights), _values(second, points.weights))
+    draws = _replicates(first, points, replicates, seed) - _replicates(second, points, replicates, seed)
     bounds = np.quantile(draws, [0.025, 0.975], axis=0).tolist()
     return Comparison(*map(Difference, Estimate(values, draws.std(0, ddof=1)), *bounds))

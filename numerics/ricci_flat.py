@@ -222,7 +222,7 @@ def solve_ricci_flat(
     if isinstance(options, Trained):
         solution = train(problem, settings, options, earlier)
     elif isinstance(options, Algebraic):
-        forms = earlier and tuple(trial for trial in earlier.trials if isinstance(trial.forms[0], Form))
+        forms = tuple(t for t in earlier.trials if isinstance(t.forms[0], Form)) if earlier else ()
         solution = climb(problem, settings, replace(earlier, trials=forms) if earlier else None)
     else:
         solution = balance(problem, settings, earlier)

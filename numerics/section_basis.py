@@ -112,5 +112,5 @@ def check_sections(
     # of one slice soon depend on each other, so they are taken far apart.
     values = values[np.linspace(0, len(values) - 1, products + products // 2 + 32).astype(int)]
     rank = np.linalg.matrix_rank((values @ values.conj().T) ** factors, rtol=RELATION, hermitian=True)
-    margins = sizes.min() / sizes.mean(), max(eigenvalues.min(), 0) / eigenvalues.mean()
-    return SectionChecks(len(basis), expected, *map(float, margins), int(rank), products)
+    margins = float(sizes.min() / sizes.mean()), float(max(eigenvalues.min(), 0) / eigenvalues.mean())
+    return SectionChecks(len(basis), expected, *margins, int(rank), products)

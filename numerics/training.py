@@ -89,7 +89,8 @@ def _halves(family: Family) -> list[Family]:
 
 def _log_ratio(problem: Problem, level: Level, parameters: Parameters, block: Block) -> Array:
     """In the precision of the block."""
-    gram = level.spaces[0].gram(parameters, block.z, block.tangents)
+    family: Any = level.spaces[0]
+    gram = family.gram(parameters, block.z, block.tangents)
     return problem.residual((gram,), cast(level.constants, gram.dtype == jnp.complex64), block)
 
 
@@ -105,7 +106,8 @@ class _Training:
         self._base, self._random = run.trials[0].level, generator(settings.seed, purpose)
         self._closing = 0.0
 
-    def _trial(self, member: Member) -> Trial:
+    def _trial(self, member: Any) -> Trial:
+        """A Member and its Family stand in for a Form and its FormSpace."""
         return Trial(Level((member.space,), self._base.constants), (member,))
 
     def offer(self, member: Member) -> float:
@@ -225,7 +227,8 @@ def train(problem: Problem, settings: Settings, options: Trained, start: Solutio
         run = Climb(problem, settings, budget, purpose)
         training, basis = _Training(run, settings, purpose), _basis(run, options, earlier)
         shapes, member = list(_shapes(options, _family(options, basis), None)), None
-        for old in [form for trial in earlier for form in trial.forms if isinstance(form, Member)][-2:]:
+        olds: list[Member] = [form for trial in earlier for form in trial.forms if isinstance(form, Member)]
+        for old in olds[-2:]:
             if np.array_equal(old.space.basis.space.degrees, basis.space.degrees):
                 moved = restored(basis.space.geometry, *old.state())
                 larger = list(_shapes(options, _family(options, moved.space.basis), moved.space))
