@@ -19,7 +19,7 @@ from hymkit.algebra.coefficients import exact, to_complex
 from hymkit.algebra.elimination import flint_matrix
 from hymkit.algebra.errors import InputError
 from hymkit.algebra.finite_group import Character, in_floats, read_matrix
-from hymkit.algebra.lifts import Lift, determinant, lift_of_generator
+from hymkit.algebra.lifts import Lift, carried, determinant, lift_of_generator
 from hymkit.algebra.monad import Monad
 from hymkit.algebra.products import Wedge, line_bundles
 from hymkit.algebra.representatives import cohomology_basis, require_monad, summand_of
@@ -32,9 +32,21 @@ if TYPE_CHECKING:
 
 
 class Modes(tuple[CohomologyClass, ...]):
-    """The classes of one character. `is_block`: the matter metric makes them orthogonal to all others."""
+    """The classes of one character, under generators that permute the factors by `sources`.
+
+    `is_block` says that the matter metric of an invariant Kähler class makes them orthogonal to all others.
+    """
 
     is_block = False
+    sources: Sequence[Sequence[int]] = ()
+
+    def require_invariant(self, kahler: Sequence[Any]) -> None:
+        for k, sources in enumerate(self.sources):
+            if carried(tuple(kahler), sources) != tuple(kahler):
+                raise InputError(
+                    f"Expected a Kähler class that descends to the quotient, but generator {k} changes "
+                    f"({', '.join(map(str, kahler))}). Give equal values to the factors that it permutes."
+                )
 
 
 class EquivariantBundle:
@@ -197,7 +209,7 @@ class EquivariantBundle:
         system = DomainMatrix(rows.tolist(), rows.shape, field.domain).to_sparse()
         vectors = system.nullspace(divide_last=True).to_Matrix().tolist()
         modes = Modes(CohomologyClass(self.bundle, dict(enumerate(vector))) for vector in vectors)
-        modes.is_block = self._preserves_metric
+        modes.is_block, modes.sources = self._preserves_metric, self.quotient.group.sources
         return modes
 
     @property

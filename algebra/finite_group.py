@@ -215,8 +215,9 @@ class ProjectiveGroup:
         return np.angle(numbers) / (2 * np.pi)
 
     def is_unobstructed(self, degree: Sequence[int] | np.ndarray) -> bool:
-        """Whether the group lifts to the line bundle of an invariant degree."""
-        return self._phases.solve((self._scaling_turns @ degree).reshape(-1)) is not None
+        """Whether the group lifts to the line bundle of an invariant degree. Its order kills obstructions."""
+        turns = self._scaling_turns @ np.mod(degree, len(self))
+        return self._phases.solve(turns.reshape(-1)) is not None
 
     def broken_relation(self, matrices: Sequence[ImmutableMatrix], degrees: Sequence[Degree]) -> str | None:
         """A relation that fails for matrices on a sum of line bundles, where (z, v) ~ (s z, s^degree v)."""

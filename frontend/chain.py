@@ -176,4 +176,6 @@ def run_chain(
     if until == "hym":
         return chain.hym()
     selections = three_legs(partial(Selection.read, bundle), classes, others)
+    for selection in selections:
+        selection.require_invariant(stages.manifold.kahler_class(chain.kahler))
     return chain.forms(selections[:1])[0] if until == "forms" else chain.couplings(selections)

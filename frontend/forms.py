@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from hymkit.algebra.bundle import Bundle
 from hymkit.algebra.constructions import Construction, read_construction, read_leg
+from hymkit.algebra.equivariant import Modes
 from hymkit.algebra.errors import InputError
 from hymkit.algebra.validation import as_list
 from hymkit.arguments import Locations
@@ -56,7 +57,7 @@ class Selection:
         if classes is None:
             basis = construction.bundle.h1_basis()
             return cls(tuple(basis), np.eye(len(basis), dtype=complex), construction)
-        listed = tuple(as_list(classes, "the classes"))
+        listed = classes if isinstance(classes, Modes) else tuple(as_list(classes, "the classes"))
         coordinates = class_coordinates(construction.bundle, listed)
         sizes = np.linalg.norm(coordinates, axis=1, keepdims=True)
         for count, (name, size) in enumerate(zip(listed, sizes[:, 0], strict=True), 1):
@@ -71,7 +72,12 @@ class Selection:
                     f"Expected independent classes, but in H^1({construction}) {name} is a combination of "
                     "those before it. Leave it out."
                 )
-        return cls(listed, coordinates, construction, getattr(classes, "is_block", False))
+        return cls(listed, coordinates, construction, isinstance(listed, Modes) and listed.is_block)
+
+    def require_invariant(self, kahler: tuple[Any, ...]) -> None:
+        """Classes on a quotient need a Kähler class on it."""
+        if isinstance(self.classes, Modes):
+            self.classes.require_invariant(kahler)
 
 
 @dataclass(frozen=True)

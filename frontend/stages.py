@@ -159,6 +159,8 @@ class Stages:
         budget = Budget(settings.seconds)
         self._require_own(hym, HymMetric, "model.hym")
         require_polystable(hym.stability, refused=() if assume_stable else UNPROVED)
+        for selection in selections:
+            selection.require_invariant(hym.metric.kahler)
         construction = selections[0].construction
         used = np.flatnonzero(np.vstack([selection.coordinates for selection in selections]).any(axis=0))
         summands, owners = parts(construction, hym._fitted), part_of(construction)[used]

@@ -10,6 +10,7 @@ import sympy
 from sympy import I, Matrix, diag, eye, kronecker_product
 
 import hymkit as hk
+from hymkit.algebra.finite_group import in_floats
 from hymkit.algebra.substitution import Substitution
 from hymkit.examples import dwork, fermat, tetraquadric, two_cubics
 
@@ -76,7 +77,7 @@ def test_the_quintic_divided_by_z5_z5():
     Q = quintic()
     assert (Q.order, len(Q.characters), Q.euler_number, Q.hodge_numbers) == (25, 25, -8, (1, 5))
     assert Q.freeness.proved
-    assert [Q.obstruction(k) for k in (0, 1, 2, 5, -10)] == [1, 5, 5, 1, 1]
+    assert [Q.obstruction(k) for k in (0, 1, 2, 5, -10, 10**11 + 1)] == [1, 5, 5, 1, 1, 5]
     assert (Q.degrees.tolist(), Q.intersection_numbers.tolist(), Q.c2.tolist()) == ([[5]], [[[25]]], [10])
     assert Q.tangent_bundle.cohomology() == (0, 5, 1, 0) and Q.tangent_bundle.determinant == (1, 1)
     assert_regular(Q.tangent_bundle)
@@ -119,6 +120,10 @@ def test_a_group_that_permutes_factors():
         Q.O(2, 0, -2, 1)
     with pytest.raises(hk.InputError, match="Only a sum"):
         Q.obstruction(1, 0, 0, 0)
+    T = Q.tangent_bundle.dual
+    with pytest.raises(hk.InputError, match="descends to the quotient"):
+        T.bundle.compile().yukawas(classes=T.classes(), kahler=[1, 2, 1, 1])
+    T.classes().require_invariant([1, 1, 2, 2])
     pair = hk.Monad(Q.manifold, B=[(-1, -3, 2, 2), (-3, -1, 2, 2)])
     E = Q.bundle(pair, [SWAP])
     assert_regular(E)
@@ -126,7 +131,7 @@ def test_a_group_that_permutes_factors():
 
 
 def test_a_group_that_is_not_abelian():
-    """The quaternion group on the tetraquadric has the Hodge numbers (1, 9); see arXiv:0809.4681."""
+    """The quaternion group on the tetraquadric has the Hodge numbers (1, 9)."""
     pairs, halves = kronecker_product(eye(2), SWAP), kronecker_product(SWAP, eye(2))
     first = diag(eye(2), FLIP, eye(2), FLIP) * kronecker_product(pairs, eye(2))
     second = diag(eye(2), FLIP, FLIP, eye(2)) * kronecker_product(halves, eye(2))
@@ -186,11 +191,11 @@ def test_a_monad_finds_its_structure():
     E = kernel()
     assert_regular(E)
     assert E.determinant == (1,) and E.dual.dual.matrices == E.matrices
-    (action,) = E.pull_backs()
+    (action,) = map(in_floats, E.pull_backs())
     wilson = E.quotient.characters[2]
     for c in E.classes(wilson):
-        vector = Matrix(c.coordinates)
-        np.testing.assert_allclose(np.array(action * vector - wilson[0] * vector, complex), 0, atol=1e-12)
+        vector = in_floats(Matrix(c.coordinates))
+        np.testing.assert_allclose(action @ vector, complex(wilson[0]) * vector, atol=1e-12)
 
 
 def test_products_obey_serre_duality_and_lefschetz():
