@@ -71,6 +71,9 @@ def _excess_curvature(grams: tuple[Array, ...], shares: Shares, block: Block) ->
     return trace(hessian).real[:, None] - shares.own[0] * hessian.shape[1]
 
 
+_sources = jax.jit(_excess_curvature)
+
+
 def _moved(form: Form, element: MonomialMap) -> Form:
     """The form whose function at z is that of `form` at the image of z."""
     space, (i, j) = form.space, form.space.pairs
@@ -149,7 +152,7 @@ class _Solver:
         return Trial(Level((form.space,), Shares.of(self._metric, self._units[factor], form.space)), (form,))
 
     def _factorised(self, tied: FormSpace, points: int, budget: Budget) -> list[np.ndarray]:
-        zero, system = np.zeros(tied.shape, complex), NormalEquations()
+        system = NormalEquations()
         shares = [Shares.of(self._metric, self._units[factor], tied) for factor in self._classes.first]
         for block in self._train.take(points):
             orders = 1 + block.tangents.shape[1]
@@ -159,7 +162,7 @@ class _Solver:
             weights = np.sqrt(np.asarray(block.weight))[:, None]
             system.add(tied.jacobian(block.z, block.tangents, table)[:, 0], -weights * sources)
             budget.report()
-        return [(tied.expansion @ np.nan_to_num(x)).reshape(zero.shape) for x in system.solve(1e-10).T]
+        return [(tied.expansion @ np.nan_to_num(x)).reshape(tied.shape) for x in system.solve(1e-10).T]
 
     def _descended(
         self, tied: FormSpace, following: Level | None, starts: dict[int, Form], budget: Budget
@@ -203,9 +206,6 @@ class _Solver:
         return Trial(Level((space,)), forms, max(errors, key=float))
 
 
-_sources = jax.jit(_excess_curvature)
-
-
 def solve_poisson(
     metric: KahlerMetric, needed: dict[int, np.ndarray], settings: Settings, start: dict[int, Solution]
 ) -> dict[int, Solution]:
@@ -225,10 +225,9 @@ def solve_poisson(
                 trials.append(trial)
             error, longest = trials[-1].error, max(longest, budget.spent - began)
             budget.report(f"error {error.value:.1e}")
-            # Later stages need a coarser trial for their error bars.
-            if (
-                len(trials) > 1 and 1.03 * error.value + 2 * error.error <= settings.tol
-            ) or budget.left < longest:
+            # Later stages need a coarser trial for their error bars, unless the first is exact.
+            is_met = len(trials) > 1 and 1.03 * error.value + 2 * error.error <= settings.tol
+            if is_met or error.value < 1e-12 or budget.left < longest:
                 break
     return {
         factor: Solution(tuple(replace(t, forms=t.forms[n : n + 1]) for t in trials), trials[-1].error)
