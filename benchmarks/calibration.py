@@ -68,7 +68,7 @@ RUNS = [
         ("generic P5[3,3], cotangent", cotangent(hk.CalabiYau.generic([[5, 3, 3]])), tol, 60)
         for tol in (0.1, 2e-2)
     ),
-    *(("hidden 3.3, sum of squares", hidden_su3, 1e-2, seconds) for seconds in (60, 90, 120, 180)),
+    *(("hidden 3.3, sum of squares", hidden_su3, 1e-2, seconds) for seconds in (40, 60, 90, 150)),
 ]
 
 if __name__ == "__main__":

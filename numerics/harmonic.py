@@ -24,6 +24,7 @@ from hymkit.numerics.groups import phases_only, trivial
 from hymkit.numerics.hym import SummandMetric
 from hymkit.numerics.monomials import monomial_count
 from hymkit.numerics.normal_equations import most_unknowns
+from hymkit.numerics.reduced_classes import reduced
 from hymkit.numerics.reference_forms import ReferenceForms
 from hymkit.numerics.ricci_flat import KahlerMetric
 from hymkit.numerics.sector_corrections import SectorCorrections, sector_pairs
@@ -161,6 +162,7 @@ def solve_harmonic(
 ) -> SummandForms:
     """Solve for the sectors of the `wanted` classes, until the relative excess meets the tolerance."""
     budget, metric, bundle = Budget(settings.seconds), hym.lines.metric, hym.fibres.bundle
+    reference = reduced(reference)
     choices = _Choices(hym, reference, wanted, settings.symmetry)
     classes = choices.classes
     with budget.shown("harmonic forms"):
