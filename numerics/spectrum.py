@@ -61,7 +61,7 @@ def _images(
 def _measure(modes: list[Modes], check: list[Pool], random: np.random.Generator) -> list[Measured]:
     averages = [Average() for _ in modes]
     for number, block, images in _images(modes, check, _CHECK_POINTS):
-        both = np.hstack(images)
+        both = np.hstack(list(images))
         averages[number].add(float(volume_weights(block).sum()), both.conj().T @ both)
     return [Measured.of(part, average, random) for part, average in zip(modes, averages, strict=True)]
 

@@ -41,7 +41,7 @@ def _nearby(dual: bool, axes: Axes, frame: Frame, block: Block) -> tuple[Array, 
         for turn in _CIRCLE:
             step = turn * radii[:, mu, None]
             moved = z + step * tangents[:, mu]
-            lengths = matmul(axes.lengths(moved)[:, None], axes.membership)
+            lengths = matmul(axes.lengths(moved)[:, None], jnp.asarray(axes.membership))
             places.append(
                 (moved / lengths[:, 0], (vectors[:, 0] + step[..., None] * vectors[:, 1 + mu]) / lengths)
             )

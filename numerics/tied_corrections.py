@@ -52,7 +52,7 @@ def _class_action(
         for table in z, tangents:
             table[own] = _moved(table[own], element.source, element.phases, element.conjugate)
         pushed[own] = _moved(pushed[own], element.fibre_source, element.fibre_phases, element.conjugate)
-    there = hym.lines.metric.along(block._replace(z=z, tangents=tangents))
+    there = hym.lines.metric.along(block._replace(z=jnp.asarray(z), tangents=jnp.asarray(tangents)))
     gauge, components = reference.gauge(there, hym).data, hym.fibres.frame(z, tangents).components()
     both = np.array([np.asarray(gauge.forms) @ np.asarray(gauge.vectors)[:, None], pushed])
     both = np.moveaxis(both @ np.asarray(components)[:, :1], 3, 1)

@@ -82,7 +82,7 @@ def integrate_weil_petersson(tangent: Fibres, deformations: Polynomials, setting
     manifold, axes, count = geometry.manifold, geometry.axes, deformations.shape[0]
     symmetry = manifold.symmetry if settings.symmetry else trivial(manifold.symmetry)
     left, right = np.nonzero(np.triu(_related(deformations, manifold, symmetry)))
-    polynomials, back = evaluator(deformations, geometry.backend), np.linalg.inv(axes.change)
+    polynomials, back = evaluator(deformations, geometry.backend), jnp.asarray(np.linalg.inv(axes.change))
 
     @shared_jit
     def integrand(block: Block) -> Array:
