@@ -76,9 +76,13 @@ def _coarser_factors(hym: SummandMetric) -> tuple[float, float]:
     return hym.lines.metric.solution.coarser[1], ratio / (1 - ratio)
 
 
-def _row_variance(deviations: np.ndarray, white: np.ndarray) -> float:
-    """The largest variance of a row of G^-1/2 dG G^-1/2: a coupling feels all of its entries."""
-    return float((abs(white @ deviations @ white) ** 2).sum((0, 2)).max())
+def _felt_variance(deviations: np.ndarray, white: np.ndarray) -> float:
+    """Of the worst entry of G^-1/2 dG G^-1/2, or of a row as the largest coupling feels it, if more.
+
+    Each entry of a row brings in another coupling, and a typical one is far smaller than the largest.
+    """
+    variances = (abs(white @ deviations @ white) ** 2).sum(0)
+    return float(max(variances.max(), variances.sum(1).max() / 8))
 
 
 def _coarser_values(
@@ -109,7 +113,7 @@ def _coarser_values(
                 matrix_power(fine.value, -0.5),
                 zip(_coarser_factors(forms.metric), coarse, strict=True),
             )
-            noise = max(_row_variance(k * (other.deviations - fine.deviations), white) for k, other in pairs)
+            noise = max(_felt_variance(k * (other.deviations - fine.deviations), white) for k, other in pairs)
             if noise <= tol**2 or budget.left < 0:
                 break
     return [average.value for average in averages]
@@ -180,7 +184,7 @@ def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterM
         average, white = Average(), matrix_power(fine, -0.5)
 
         def enough() -> bool:
-            return _row_variance(as_matrix(average.deviations), white) <= settings.tol**2
+            return _felt_variance(as_matrix(average.deviations), white) <= settings.tol**2
 
         average.gather(controlled_sums(integrand, blocks, controls), enough, budget)
 
