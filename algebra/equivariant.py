@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -114,9 +114,7 @@ class EquivariantBundle:
         if not line_bundles(lines.bundle):
             return EquivariantBundle(self.quotient, product, self._lifts + other._lifts)
         pairs = zip(lines.matrices, rest._own("a product with line bundles"), strict=True)
-        lifts = [
-            lift.each(lambda part, left=left: sympy.kronecker_product(left, part)) for left, lift in pairs
-        ]  # type: ignore[misc]
+        lifts = [lift.each(partial(sympy.kronecker_product, left)) for left, lift in pairs]
         return EquivariantBundle(self.quotient, product, [lifts])
 
     def wedge(self, k: int) -> EquivariantBundle:

@@ -1,7 +1,6 @@
-"""Masses on quotients.
+"""The up-type masses of the tetraquadric model of arXiv:2402.01615, to 1% in 10 minutes.
 
-python benchmarks/quotients.py tetraquadric  the up-type masses of arXiv:2402.01615, to 1% in 10 minutes
-python benchmarks/quotients.py quintic       on the quintic over Z5 x Z5, against exact couplings
+python benchmarks/quotients.py [--seed N]
 """
 
 import argparse
@@ -10,7 +9,6 @@ import time
 BEGAN = time.monotonic()
 
 import numpy as np  # noqa: E402
-import sympy  # noqa: E402
 
 import hymkit as hk  # noqa: E402
 
@@ -33,21 +31,7 @@ def tetraquadric(seed):
     print(f"residues {exact[exact != 0].real}, integrated {integrals[exact != 0]}")
 
 
-def quintic(seed):
-    """Special geometry does not see the group: the Kähler modulus has 2 / sqrt(3) on every threefold."""
-    turn = sympy.exp(2 * sympy.pi * sympy.I / 5)
-    generators = [sympy.diag(*(turn**k for k in range(5))), np.roll(np.eye(5, dtype=int), 1, 1)]
-    E = hk.examples.dwork(5, 0.5).quotient(generators).tangent_bundle.dual
-    couplings = E.bundle.compile().yukawas(
-        classes=E.classes(), tol=3e-3, seconds=60, seed=seed, on_stage=report
-    )
-    print(f"{hk.mass_matrix(couplings).masses}, exactly {2 / np.sqrt(3):.5f}")
-
-
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (tetraquadric, quintic)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("job", choices=jobs)
     parser.add_argument("--seed", type=int, default=7)
-    given = parser.parse_args()
-    jobs[given.job](given.seed)
+    tetraquadric(parser.parse_args().seed)

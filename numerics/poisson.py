@@ -51,7 +51,8 @@ class Shares(NamedTuple):
 @jax.jit
 def shared_potential(share: Share, axes: Axes, block: Block) -> Potential:
     """a K + sum_i b_i log |z_i|^2, at a block whose data is the Kähler potential K."""
-    return Potential.fubini_study(share[1], axes, block.z, block.tangents).plus(block.data, share[0])
+    plain = Potential.fubini_study(jnp.asarray(share[1]), axes, block.z, block.tangents)
+    return plain.plus(block.data, share[0])
 
 
 @jax.jit
