@@ -144,7 +144,7 @@ class FullCorrections:
             # large ones at points of little weight would make the steps too long.
             scales = np.asarray(volume_weights(block))[:, None, None] * (scale / volume)
             data = raising.value, responses, _targets(block.data.divergences, mixing), scales
-            return block._replace(weight=np.ones(len(scales)), data=data)
+            return block._replace(weight=jnp.ones(len(scales)), data=data)
 
         def exact(block: Block) -> np.ndarray:
             _, responses, targets, scales = block.data

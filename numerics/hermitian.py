@@ -140,7 +140,7 @@ class FormSpace:
     def gram_gradient(self, cotangent: Array, z: Array, tangents: Array) -> Array:
         """The Hermitian G with Re sum(cotangent * gram(h, z, tangents)) = Re tr(G h)."""
 
-        def of_slice(cotangent: Array, *point: Array) -> Array:
+        def of_slice(cotangent: Array, *point: Array) -> list[Array]:
             return kernels.gram_gradient(cotangent, self.sections(*point))
 
         return kernels.hermitian_gradient(
