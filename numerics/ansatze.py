@@ -170,7 +170,7 @@ _KINDS |= {kind.name: kind for kind in (Algebraic, Balanced, Network, TensorNetw
 
 def read_ansatz(given: Any) -> Ansatz:
     """From a name, an options object, or a table of a "name" and options."""
-    if isinstance(given, tuple(_KINDS.values())):
+    if isinstance(given, Algebraic | Balanced | Network | TensorNetwork):
         return given
     table = dict(given) if isinstance(given, Mapping) else {"name": given}
     name = table.pop("name", None)

@@ -227,7 +227,8 @@ def train(problem: Problem, settings: Settings, options: Trained, start: Solutio
         run = Climb(problem, settings, budget, purpose)
         training, basis = _Training(run, settings, purpose), _basis(run, options, earlier)
         shapes, member = list(_shapes(options, _family(options, basis), None)), None
-        olds: list[Member] = [form for trial in earlier for form in trial.forms if isinstance(form, Member)]
+        forms: list[object] = [form for trial in earlier for form in trial.forms]
+        olds = [form for form in forms if isinstance(form, Member)]
         for old in olds[-2:]:
             if np.array_equal(old.space.basis.space.degrees, basis.space.degrees):
                 moved = restored(basis.space.geometry, *old.state())
