@@ -182,15 +182,17 @@ def solve_harmonic(
             return SummandForms(hym, reference, classes, choices.sectors, None, 0 * judge.excess, 0.0)
         best: Corrections | None = None
         seconds_per_work, closing = 0.0, 0.0
-        for level, following in pairwise(chain(choices.levels(), [None])):
+        for number, (level, following) in enumerate(pairwise(chain(choices.levels(), [None]))):
+            # The two smallest fits take moments, and are worth trying whatever the time.
+            may_stop = best is not None or number > 1
             is_met = judge.is_judged and judge.relative_excess <= settings.tol
-            if level is None or is_met or (best and budget.left < 2 * closing):
+            if level is None or is_met or (may_stop and budget.left < 2 * closing):
                 break
             began, sections = budget.spent, Sections(metric, bundle.degrees, level[0])
             corrections: Corrections
             if option := choices.by_sector(sections, unseen[0]):
                 corrections, work = option
-                if best and seconds_per_work * work > budget.left - closing:
+                if may_stop and seconds_per_work * work > budget.left - closing:
                     break
                 corrections.solve(train, budget)
                 seconds_per_work = (budget.spent - began) / work
