@@ -210,7 +210,8 @@ class _Parser:
                 return " Write a product with * or a space."
         if token.name.rstrip("0123456789_") in {name.rstrip("0123456789_") for name in self._names}:
             return " Check where the indices start."
-        close = get_close_matches(token.name[:40], [*self._names, *_CONSTANTS, *FUNCTIONS], 1, 0.7)
+        # No constant is offered: taking pi for a mistyped psi would silently change the model.
+        close = get_close_matches(token.name[:40], [*self._names, *FUNCTIONS], 1, 0.6)
         return f" Did you mean {close[0]}?" if close else ""
 
 

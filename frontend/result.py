@@ -138,4 +138,9 @@ def load(path: Location, model: Model | None = None) -> Any:
     """The result that `.save(path)` wrote. A `model` of its manifold or bundle lends it compiled code."""
     from hymkit.saving import from_bytes
 
+    if as_path(path).is_dir():
+        found = ", ".join(sorted(file.name for file in as_path(path).glob("*.hk"))) or "none"
+        raise InputError(
+            f"Expected a saved file, but {path} is a folder. Name one of its .hk files: {found}."
+        )
     return from_bytes(read_bytes(path), model, name=str(path))

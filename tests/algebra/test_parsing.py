@@ -88,6 +88,11 @@ def test_a_mistake_has_a_place_and_a_cause(before, after, cause):
     assert caught.value.offset == len(before)
 
 
+def test_a_mistyped_parameter_is_not_taken_for_a_constant():
+    with pytest.raises(TextError, match="Did you mean Psi"):
+        parse_polynomial("psi*z0", P, [sympy.Symbol("Psi")])
+
+
 def test_the_message_points_at_the_place():
     with pytest.raises(TextError) as caught:
         parse_polynomial("z0^3\n+ z1^3 + z9^3\n+ z2^3", P)

@@ -87,6 +87,12 @@ def test_a_write_replaces_the_file_behind_a_link_and_leaves_nothing_else(tmp_pat
     ]
 
 
+def test_loading_a_folder_names_its_results(tmp_path):
+    (tmp_path / "metric.hk").touch()
+    with pytest.raises(hk.InputError, match="is a folder.*metric.hk"):
+        hk.load(tmp_path)
+
+
 def test_the_system_s_refusals_name_the_file(tmp_path):
     with pytest.raises(StorageError, match="Could not read .*absent.hk"):
         hk.load(tmp_path / "absent.hk")
