@@ -35,7 +35,7 @@ from hymkit.interchange import (
 )
 from hymkit.masses import mass_matrix
 from hymkit.model_file import read_model
-from hymkit.numerics.ansatze import Adam, Algebraic, Balanced, Network, TensorNetwork
+from hymkit.numerics.ansatze import Adam, AdamW, Algebraic, Balanced, Network, TensorNetwork
 from hymkit.numerics.estimate import Estimate
 from hymkit.result import load
 from hymkit.runs import run
@@ -44,6 +44,7 @@ from hymkit.scans import scan
 
 __all__ = [
     "Adam",
+    "AdamW",
     "Algebraic",
     "Ambient",
     "BackendError",

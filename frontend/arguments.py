@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from hymkit.algebra.errors import ConvergenceWarning, InputError
 from hymkit.algebra.validation import as_integer
-from hymkit.numerics.ansatze import Algebraic, read_ansatz
+from hymkit.numerics.ansatze import Algebraic, Ansatz, Balanced, Network, read_ansatz
 from hymkit.numerics.budget import Settings
 from hymkit.numerics.device import blockwise
 from hymkit.numerics.geometry import Block, Geometry
@@ -21,21 +21,27 @@ from hymkit.numerics.geometry import Block, Geometry
 TOLERANCE = 1e-7
 
 
-def read_settings(
-    tol: Any, seconds: Any, seed: Any, symmetry: Any, ansatz: Any, fits_metric: bool = False
-) -> Settings:
-    """Only a call that `fits_metric`, the Ricci-flat one, has a choice of ansatz."""
+def _require_suited(options: Ansatz, stage: str) -> None:
+    if isinstance(options, Network) and stage in ("hym", "forms", "chain"):
+        options.require_any_stage()
+    kinds = {"hym": (Balanced, Network), "forms": (Network,)}.get(stage, ())
+    if stage not in ("metric", "chain") and options != Algebraic() and not isinstance(options, kinds):
+        names = ("auto", "algebraic", *(kind.name for kind in kinds))
+        raise InputError(
+            f"Expected an ansatz among {names} at this stage, found {options}, which is for an earlier one "
+            "such as model.ricci_flat(). Pass it there, and the result on to this stage."
+        )
+
+
+def read_settings(tol: Any, seconds: Any, seed: Any, symmetry: Any, ansatz: Any, stage: str = "") -> Settings:
+    """A choice of ansatz is for the `stage` "metric", "hym" or "forms", or for a "chain" of them."""
     for name, value in (("tol", tol), ("seconds", seconds)):
         if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
             raise InputError(f"Expected a finite number of at least 0 for {name}=, found {value!r}.")
     if not isinstance(symmetry, bool | np.bool_):
         raise InputError(f"Expected True or False for symmetry=, found {symmetry!r}.")
     options = read_ansatz(ansatz)
-    if not fits_metric and options != Algebraic():
-        raise InputError(
-            f"Expected ansatz='auto' or 'algebraic' at this stage, found {ansatz!r}, which is an ansatz for "
-            "the Ricci-flat metric. Pass it to model.ricci_flat(), and the result on to this stage."
-        )
+    _require_suited(options, stage)
     ansatz = ansatz if isinstance(ansatz, str) else options
     return Settings(
         float(tol), float(seconds), as_integer(seed, "the seed", minimum=0), bool(symmetry), ansatz

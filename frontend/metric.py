@@ -16,14 +16,15 @@ from hymkit.arguments import Locations, read_settings, warn_of_miss
 from hymkit.bridge.lowering import lower_bundle
 from hymkit.numerics.device import double_precision
 from hymkit.numerics.estimate import Estimate
-from hymkit.numerics.families import Member
+from hymkit.numerics.families import Family, SectionFamily
 from hymkit.numerics.fibres import Fibres
 from hymkit.numerics.ladder import Solution
 from hymkit.numerics.measures import Comparison, Measures, compare, measures
 from hymkit.numerics.points import Points
 from hymkit.numerics.ricci_flat import KahlerMetric
 from hymkit.numerics.riemann import integrate_euler_form, relative_error, riemann
-from hymkit.numerics.section_basis import SectionChecks, check_sections
+from hymkit.numerics.section_basis import SectionChecks, check_sections, plain_space
+from hymkit.numerics.training import curves_of
 from hymkit.result import Result
 from hymkit.spectrum import ScalarSpectrum
 
@@ -41,7 +42,8 @@ class Metric(Result):
 
     `sigma` is <|1 - eta / <eta>|> on unseen points, with eta = det g / |Omega|^2; `converged` says whether
     it met the tolerance. `volume` is the exact integral of det g. `history` lists the degree, number of
-    parameters and sigma of each ansatz on the way.
+    parameters and sigma of each ansatz on the way. A network's `training` has its sigma, as "error", on
+    validation points after each number of training "points".
     """
 
     def __init__(self, fitted: KahlerMetric, source: CalabiYau, kahler: Any, tol: float) -> None:
@@ -51,7 +53,7 @@ class Metric(Result):
         self.sigma = fitted.solution.error
         self.converged = bool(self.sigma.value <= tol)
         self.volume = fitted.geometry.volume(fitted.kahler)
-        self.history = history_of(fitted.solution)
+        self.history, self.training = history_of(fitted.solution), curves_of(fitted.solution)
 
     @double_precision()
     def gram(self, z: ArrayLike, u: ArrayLike) -> np.ndarray:
@@ -121,12 +123,17 @@ class Metric(Result):
 
         By default those are the products that the metric itself uses.
         """
-        form = self._fitted.solution.best.forms[0]
-        space = form.space.basis.space if isinstance(form, Member) else form.space
-        own = int(form.space.degrees.sum() // space.degrees.sum())
+        family: Any = self._fitted.solution.best.forms[0].space
+        if isinstance(family, SectionFamily):
+            sections, space = family.basis, family.basis.space
+        else:
+            sections = space = (
+                plain_space(self._fitted.geometry, family.degrees) if isinstance(family, Family) else family
+            )
+        own = int(family.degrees.sum() // space.degrees.sum())
         sites = own if sites is None else as_integer(sites, "sites", minimum=1)
         counts = (self._source.O(*(m * space.degrees[0]).tolist()).cohomology(0) for m in (1, sites))
-        return check_sections(form.space.basis if isinstance(form, Member) else space, sites, *counts)
+        return check_sections(sections, sites, *counts)
 
     def __repr__(self) -> str:
         kahler = ", ".join(f"{float(t):.15g}" for t in self.kahler)

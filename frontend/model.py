@@ -110,7 +110,7 @@ class Model:
         start: Metric | None = None,
     ) -> Metric:
         """The Ricci-flat metric in the class 2 pi sum kahler[i] H_i, by default all 1; `tol` bounds sigma."""
-        settings = read_settings(tol, seconds, seed, symmetry, ansatz, fits_metric=True)
+        settings = read_settings(tol, seconds, seed, symmetry, ansatz, "metric")
         metric = self._stages.metric(kahler, settings, start)
         warn_of_miss("The Ricci-flat metric", metric.sigma.value, tol)
         return metric
@@ -124,7 +124,7 @@ class Model:
         seconds: float = 120,
         seed: int = 0,
         symmetry: bool = True,
-        ansatz: str = "auto",
+        ansatz: str | Ansatz = "auto",
         start: HymMetric | None = None,
         require_stable: bool = True,
     ) -> HymMetric:
@@ -134,7 +134,7 @@ class Model:
         `require_stable=False` it returns the best fit in any case, and `.stability` has the verdict.
         """
         hym = self._stages.hym(
-            metric, read_settings(tol, seconds, seed, symmetry, ansatz), start, require_stable
+            metric, read_settings(tol, seconds, seed, symmetry, ansatz, "hym"), start, require_stable
         )
         warn_of_miss("The HYM metric", hym.error.value, tol)
         return hym
@@ -150,7 +150,7 @@ class Model:
         seconds: float = 120,
         seed: int = 0,
         symmetry: bool = True,
-        ansatz: str = "auto",
+        ansatz: str | Ansatz = "auto",
         assume_stable: bool = False,
     ) -> HarmonicForms:
         """The harmonic forms of classes or polynomials, by default of `bundle.h1_basis()`.
@@ -159,7 +159,7 @@ class Model:
         is that of the classes, or V. `tol` bounds the relative excess of the squared norms. `assume_stable`
         accepts a V whose stability is undecided, but never an unstable one.
         """
-        settings = read_settings(tol, seconds, seed, symmetry, ansatz)
+        settings = read_settings(tol, seconds, seed, symmetry, ansatz, "forms")
         selection = Selection.read(
             self._stages.require_bundle(), self._at_values(classes), self._at_values(bundle)
         )
@@ -242,7 +242,7 @@ class Model:
         """
         legs = three_legs(self._at_values, classes if forms is None else forms, others)
         solved = [isinstance(leg, Result) for leg in legs]
-        settings = read_settings(tol, seconds, seed, symmetry, ansatz, fits_metric=not any(solved))
+        settings = read_settings(tol, seconds, seed, symmetry, ansatz, "" if any(solved) else "chain")
         if any(solved) and any(argument is not None for argument in (kahler, classes, start, on_stage)):
             raise InputError("Expected forms alone, which fix the Kähler class and the classes, found both.")
         if classes is not None and (forms is not None or others):

@@ -57,7 +57,7 @@ def settings_for(stage: str, tol: Any, seconds: Any, seed: Any, symmetry: Any, a
 
     _, usual_tol, usual_seconds = _JOBS[stage]
     tol, seconds = usual_tol if tol is None else tol, usual_seconds if seconds is None else seconds
-    return read_settings(tol, seconds, seed, symmetry, ansatz, fits_metric=True)
+    return read_settings(tol, seconds, seed, symmetry, ansatz, "metric" if stage == "metric" else "chain")
 
 
 def identity(

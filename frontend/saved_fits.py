@@ -13,14 +13,15 @@ from hymkit.bridge.plain import MonomialMap, Symmetry
 from hymkit.numerics.ansatze import describe, read_ansatz
 from hymkit.numerics.budget import Settings
 from hymkit.numerics.estimate import Estimate
-from hymkit.numerics.families import Member
+from hymkit.numerics.families import Member, SectionFamily
 from hymkit.numerics.geometry import Geometry
 from hymkit.numerics.hermitian import Form, FormSpace
 from hymkit.numerics.ladder import Solution
 from hymkit.numerics.monomials import Monomials
 from hymkit.numerics.potential import Mixture
 from hymkit.numerics.problem import Level, Trial
-from hymkit.numerics.training import restored
+from hymkit.numerics.restoring import restored
+from hymkit.numerics.training import TrainedSolution
 from hymkit.saved_algebra import unknown
 
 
@@ -81,13 +82,17 @@ def _read_symmetry(stored: Document) -> Symmetry:
 
 
 def _member_document(member: Member) -> Document:
-    """A network or a tensor network, on the sections monomials @ basis."""
-    monomials = fields(member, Member, "space parameters")["space"].basis.space.monomials
-    shape, arrays = member.state()
-    return {"kind": "network", "shape": shape, "monomials": monomials_document(monomials), "arrays": arrays}
+    """A network or a tensor network. Those with a basis are on the sections monomials @ basis."""
+    family, (shape, arrays) = fields(member, Member, "space parameters")["space"], member.state()
+    document = {"kind": "network", "shape": shape, "arrays": arrays}
+    if isinstance(family, SectionFamily):
+        document["monomials"] = monomials_document(family.basis.space.monomials)
+    return document
 
 
 def _read_member(stored: Document, geometry: Geometry) -> Member:
+    if "monomials" not in stored:
+        return restored(geometry, stored["shape"], stored["arrays"])
     monomials = Monomials(geometry.manifold.dimensions, np.array(stored["shape"]["degree"]))
     numbers, factors = locate(stored["monomials"], monomials)
     basis = np.zeros((len(monomials), stored["arrays"]["basis"].shape[1]), stored["arrays"]["basis"].dtype)
@@ -152,7 +157,10 @@ def _read_trial(stored: Document, geometry: Geometry) -> Trial:
 
 def solution_document(solution: Solution) -> Document:
     """All ansätze that were kept: the coarser ones give later stages their error bars."""
-    return fields(solution, Solution, "restarts", "trials error") | {
+    kind, names = (
+        (TrainedSolution, "restarts curves") if hasattr(solution, "curves") else (Solution, "restarts")
+    )
+    return fields(solution, kind, names, "trials error") | {
         "ansatze": [_trial_document(trial) for trial in solution.trials],
         "error": estimate_document(solution.error),
     }
@@ -160,4 +168,5 @@ def solution_document(solution: Solution) -> Document:
 
 def read_solution(stored: Document, geometry: Geometry) -> Solution:
     trials = tuple(_read_trial(trial, geometry) for trial in stored["ansatze"])
-    return Solution(trials, Estimate(**stored["error"]), stored["restarts"])
+    parts: Any = trials, Estimate(**stored["error"]), stored["restarts"]
+    return TrainedSolution(*parts, **{"curves": stored["curves"]}) if "curves" in stored else Solution(*parts)

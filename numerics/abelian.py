@@ -8,6 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from hymkit.numerics.budget import Settings
+from hymkit.numerics.conformal import conformal_potential
+from hymkit.numerics.families import Member
 from hymkit.numerics.geometry import Block, Pool, as_points
 from hymkit.numerics.hermitian import Form
 from hymkit.numerics.ladder import Solution
@@ -29,13 +31,19 @@ def _off_kahler(c1: np.ndarray, kahler: np.ndarray) -> np.ndarray:
 class LineMetrics:
     """Potentials K_c with constant Lambda d dbar K_c, so that exp(-K_c) is the HYM metric on O(c).
 
-    They are linear in c. `solutions` holds the corrections of the ambient classes; see `poisson`.
+    They are linear in c. `solutions` holds the corrections of the ambient classes; see `poisson`. Or else it
+    holds one network for them all, under the key 0; see `conformal`.
     """
 
     metric: KahlerMetric
     solutions: dict[int, Solution]
     _forms: dict[tuple[bytes, bool], Form | None] = field(default_factory=dict, init=False)
     _constants: dict[tuple[bytes, bool], float] = field(default_factory=dict, init=False)
+
+    @property
+    def network(self) -> Solution | None:
+        found = self.solutions.get(0)
+        return found if found and isinstance(found.best.forms[0], Member) else None
 
     def potential(self, c1: np.ndarray, block: Block, coarser: bool = False) -> Potential:
         """Of the class c1, at a block whose data is the Kähler potential."""
@@ -65,6 +73,9 @@ class LineMetrics:
         return Form(forms[min(forms)].space, matrix)
 
     def _as_fitted(self, c1: np.ndarray, block: Block, coarser: bool) -> Potential:
+        if self.network and c1.any():
+            (table,) = (self.network.coarser[0] if coarser else self.network.best).grams(block)
+            return conformal_potential(table, c1.astype(float), self.metric.geometry.axes, block)
         if (key := (c1.tobytes(), coarser)) not in self._forms:
             self._forms[key] = self._correction(c1, coarser)
         if (form := self._forms[key]) is None:
@@ -82,5 +93,5 @@ def needed_classes(slopes: list[np.ndarray], kahler: np.ndarray) -> dict[int, np
 def solve_abelian(
     metric: KahlerMetric, needed: dict[int, np.ndarray], settings: Settings, start: LineMetrics | None = None
 ) -> LineMetrics:
-    earlier = start.solutions if start else {}
+    earlier = start.solutions if start and not start.network else {}
     return LineMetrics(metric, solve_poisson(metric, needed, settings, earlier) if needed else {})

@@ -1,8 +1,8 @@
-"""The tensor-network paper's training: Adam in double precision, on a loss with a term for the tail."""
+"""First-order training through optax: the HYM paper's AdamW, and the tensor-network paper's Adam."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -11,11 +11,38 @@ import numpy as np
 import optax
 from jax import Array
 
-from hymkit.numerics.ansatze import Adam
+from hymkit.numerics.ansatze import Adam, AdamW
 from hymkit.numerics.budget import Budget
+from hymkit.numerics.device import block_size
 from hymkit.numerics.families import Member, Parameters
 from hymkit.numerics.geometry import Block, Pool
 from hymkit.numerics.measures import tail_mean
+from hymkit.numerics.stochastic import Gradients, Objective
+
+
+class DecayingAdam:
+    """AdamW on real arrays, at a constant rate."""
+
+    def __init__(
+        self, objective: Objective, start: Parameters, blocks: Iterator[Block], options: AdamW, rate: float
+    ) -> None:
+        self._gradient = Gradients(objective, start, blocks, options.batch)
+        self.batch = self._gradient.blocks_per_batch * block_size()
+        rule = optax.adamw(options.rate or rate, weight_decay=options.decay)
+        self._state = rule.init(start)
+
+        @jax.jit
+        def update(parameters: Parameters, gradients: Parameters, state: Any) -> tuple[Parameters, Any]:
+            finite = jax.tree.map(lambda part: jnp.nan_to_num(part, posinf=0, neginf=0), gradients)
+            changes, state = rule.update(finite, state, parameters)
+            return optax.apply_updates(parameters, changes), state
+
+        self._update = update
+
+    def step(self, matrices: Parameters, number: int, length: float) -> tuple[Parameters, float]:
+        gradients, total = self._gradient(matrices)
+        matrices, self._state = self._update(matrices, gradients, self._state)
+        return matrices, float(total) / self._gradient.blocks_per_batch
 
 
 def loss(logs: Array, weights: Array) -> Array:

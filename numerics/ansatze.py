@@ -1,4 +1,4 @@
-"""What users may say about the ansatz of the Ricci-flat metric. A size left as None grows as needed."""
+"""What users may say about the ansatz of each stage. A size left as None grows as needed."""
 
 from __future__ import annotations
 
@@ -8,15 +8,18 @@ from dataclasses import asdict, dataclass, fields
 from numbers import Real
 from typing import Any, ClassVar
 
+import numpy as np
+
 from hymkit.bridge.errors import InputError, SizeError
 from hymkit.numerics.sampling_seeds import is_whole
 
 MOST_SITES = 256  # Each site has arrays of its own, which the compiler has to unroll.
 
 
-def _whole(value: Any, name: str, least: int = 1) -> int:
+def _whole(value: Any, name: str, least: float = 1) -> int:
     if not is_whole(value) or value < least:
-        raise InputError(f"Expected an integer of at least {least} for {name}=, found {value!r}.")
+        bound = f" of at least {least}" if math.isfinite(least) else ""
+        raise InputError(f"Expected an integer{bound} for {name}=, found {value!r}.")
     return int(value)
 
 
@@ -30,6 +33,24 @@ def _several(values: Any, name: str) -> tuple[Any, ...]:
     if not isinstance(values, tuple | list) or not values:
         raise InputError(f"Expected a list or tuple of numbers for {name}=, found {values!r}.")
     return tuple(values)
+
+
+def _one_of(value: Any, name: str, choices: tuple[str, ...]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"Expected one of {choices} for {name}=, found {value!r}.")
+
+
+def _degree(value: Any, name: str, least: float) -> int | tuple[int, ...] | None:
+    """One integer for all projective factors, or one for each."""
+    if isinstance(value, tuple | list):
+        return tuple(_whole(k, name, least) for k in _several(value, name))
+    return None if value is None else _whole(value, name, least)
+
+
+def for_each_factor(degree: int | tuple[int, ...], name: str, factors: int) -> np.ndarray:
+    if np.shape(degree) not in ((), (factors,)):
+        raise InputError(f"Expected one {name}=, or one for each of the {factors} factors, found {degree}.")
+    return np.array(degree) * np.ones(factors, int)
 
 
 def _from_table(kind: Any, table: Mapping[str, Any]) -> Any:
@@ -77,17 +98,42 @@ class Adam:
 
 
 @dataclass(frozen=True, kw_only=True)
+class AdamW:
+    """The HYM paper's optimiser. Its constant `rate` is by default 1e-4, and 2.5e-4 for harmonic forms."""
+
+    rate: float | None = None
+    decay: float = 1e-4
+    batch: int = 1024
+
+    def __post_init__(self) -> None:
+        _store(
+            self,
+            rate=None if self.rate is None else _positive(self.rate, "rate"),
+            decay=0.0 if self.decay == 0 else _positive(self.decay, "decay"),
+            batch=_whole(self.batch, "batch"),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Ansatz:
-    """`degree` is that of the sections: one positive integer for all projective factors, or one for each."""
+    """`degree` is that of the sections in the Kähler potential: one for all factors, or one for each."""
 
     name: ClassVar[str]
     degree: int | tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
-        if isinstance(self.degree, tuple | list):
-            _store(self, degree=tuple(_whole(k, "degree") for k in _several(self.degree, "degree")))
-        elif self.degree is not None:
-            _store(self, degree=_whole(self.degree, "degree"))
+        _store(self, degree=_degree(self.degree, "degree", 1))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Twisted(Ansatz):
+    """On a bundle it has the sections of V(twist) if V is a cokernel, and else those of V*(twist)."""
+
+    twist: int | tuple[int, ...] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _store(self, twist=_degree(self.twist, "twist", -math.inf))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +144,7 @@ class Algebraic(Ansatz):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Balanced(Ansatz):
+class Balanced(Twisted):
     """The same family, with h the fixed point of Donaldson's iteration in the measure |Omega|^2."""
 
     name = "balanced"
@@ -106,21 +152,20 @@ class Balanced(Ansatz):
 
 @dataclass(frozen=True, kw_only=True)
 class Trained(Ansatz):
-    """An ansatz on top of a base metric of `degree`. `optimiser` is "gauss-newton", "adam" or an `Adam`."""
+    """`optimiser` is "gauss-newton", "adam" or an `Adam`, or for a `Network` "adamw" or an `AdamW`."""
 
-    optimiser: str | Adam = "gauss-newton"
+    optimiser: str | Adam | AdamW = "gauss-newton"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        given = self.optimiser
+        given: Any = self.optimiser
+        kinds: dict[str, type] = {"adam": Adam, **({"adamw": AdamW} if isinstance(self, Network) else {})}
         if isinstance(given, Mapping):
-            _store(self, optimiser=_from_table(Adam, given))
-        elif not isinstance(given, Adam) and not (
-            isinstance(given, str) and given in ("gauss-newton", "adam")
-        ):
-            raise InputError(f"Expected 'gauss-newton', 'adam' or an Adam for optimiser=, found {given!r}.")
-        elif given == "adam":
-            _store(self, optimiser=Adam())
+            is_adamw = "adamw" in kinds and given.keys() & {"rate", "decay"}
+            _store(self, optimiser=_from_table(AdamW if is_adamw else Adam, given))
+        elif type(given) not in kinds.values():
+            _one_of(given, "optimiser", ("gauss-newton", *kinds))
+            _store(self, optimiser=kinds[given]() if given in kinds else given)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,15 +198,37 @@ class TensorNetwork(Trained):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Network(Trained):
-    """The base potential plus a network of s s^dagger / |s|^2, with hidden layers of these `widths`."""
+class Network(Trained, Twisted):
+    """Networks of z z^dagger / |z|^2, whose hidden `widths` are by default the HYM paper's at each stage.
+
+    With a `degree`, the Kähler potential is instead a base potential plus a network of s s^dagger / |s|^2.
+    `head` is "low-rank", with `rank` columns, "kronecker", with `rank` terms, or "ldl". The Abelian stage
+    has the `objective` "codifferential" or "variance".
+    """
 
     name = "network"
-    widths: tuple[int, ...] = (66, 66, 66)
+    widths: tuple[int, ...] | None = None
+    head: str = "low-rank"
+    rank: int | None = None
+    objective: str = "codifferential"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _store(self, widths=tuple(_whole(width, "widths") for width in _several(self.widths, "widths")))
+        if self.widths is not None:
+            _store(self, widths=tuple(_whole(width, "widths") for width in _several(self.widths, "widths")))
+        _one_of(self.head, "head", ("low-rank", "ldl", "kronecker"))
+        _one_of(self.objective, "objective", ("codifferential", "variance"))
+        if self.rank is not None and self.head == "ldl":
+            raise InputError("Expected no rank= for head='ldl', which has every entry of the matrix.")
+        if self.rank is not None:
+            _store(self, rank=_whole(self.rank, "rank"))
+
+    def require_any_stage(self) -> None:
+        if isinstance(self.optimiser, Adam):
+            raise InputError(
+                "Expected optimiser='gauss-newton' or 'adamw' beyond the Ricci-flat metric, found 'adam', "
+                "whose loss is that of the Monge-Ampère equation."
+            )
 
 
 _KINDS: dict[str, type[Ansatz]] = {"auto": Algebraic}

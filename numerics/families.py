@@ -1,4 +1,4 @@
-"""Potentials that are nonlinear in their parameters, built on the sections of a base metric."""
+"""Ansätze that are nonlinear in their parameters, in the guise of a FormSpace and its Forms."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from jax import Array
 
 from hymkit.bridge.compiled import shared_jit
 from hymkit.bridge.errors import SizeError
-from hymkit.numerics.device import in_slices, on_cpu, slice_size
+from hymkit.numerics.device import block_size, in_slices, on_cpu, slice_size
 from hymkit.numerics.potential import Potential
 from hymkit.numerics.section_basis import SectionBasis, UnitSections
 
@@ -29,10 +29,12 @@ def _limits() -> tuple[int, int]:
 
 @dataclass(frozen=True, eq=False)
 class Family(ABC):
-    """One shape of potential K, in the class of log |s|^2. It stands where a FormSpace does in a Level."""
+    """One shape of ansatz. It stands where a FormSpace does in a Level.
+
+    Its first field ties it to a manifold, and the others are plain numbers.
+    """
 
     kind: ClassVar[str]
-    basis: SectionBasis
 
     @property
     @abstractmethod
@@ -41,7 +43,7 @@ class Family(ABC):
 
     @property
     def matrix_shapes(self) -> list[tuple[int, ...]]:
-        """How the solver splits each array into the rows and columns of its Kronecker factors."""
+        """How the solver splits each array into the axes of its Kronecker factors."""
         return self.shapes
 
     @property
@@ -50,8 +52,13 @@ class Family(ABC):
         return sum(map(prod, self.shapes))
 
     @property
+    @abstractmethod
     def degrees(self) -> np.ndarray:
-        return self.basis.space.degrees
+        """Of the monomials that it is made of, (summands, factors)."""
+
+    @property
+    def sizes(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)[1:]}
 
     @property
     @abstractmethod
@@ -59,15 +66,36 @@ class Family(ABC):
         """About how many complex numbers the evaluation at one point holds."""
 
     @abstractmethod
-    def potential(self, parameters: Parameters, sections: UnitSections) -> Potential: ...
+    def table(self, parameters: Parameters, z: Array, tangents: Array) -> Any:
+        """What the residual of a Problem takes in place of the table of a form."""
+
+    @cached_property
+    def gram(self) -> Callable[[Parameters, Array, Array], Any]:
+        return shared_jit(self.table)
+
+    def sliced(self, kernel: Callable[..., Any], z: Array, *arrays: Any) -> Any:
+        """`kernel(*arrays)`, on as many of the points z at a time as the cache holds."""
+        size = gcd(len(z), slice_size(z.dtype.itemsize * self.numbers_per_point))
+        # A gradient evaluates each slice again, which is cheaper than to leave the cache.
+        return in_slices(
+            jax.checkpoint(kernel, prevent_cse=False) if size < len(z) else kernel, size, *arrays
+        )
 
     @abstractmethod
     def started(self, earlier: Member | None, random: np.random.Generator) -> Member:
         """A member that is the base metric, or that goes on from an earlier one which this family `holds`."""
 
-    @abstractmethod
     def holds(self, other: Family) -> bool:
-        """Whether a member of the other family, on a basis of the same size, can be continued in this one."""
+        """Whether a member of the other family, perhaps at other moduli, can be continued in this one."""
+        return type(other) is type(self) and (other.sizes, other.shapes) == (self.sizes, self.shapes)
+
+    def fubini_study(self) -> Member:
+        return Member(self, tuple(map(np.zeros, self.shapes)))
+
+    @property
+    def first_steps(self) -> float:
+        """The least that is worth a run."""
+        return 0.0
 
     def tidied(self, parameters: Parameters) -> Parameters:
         """The same function, in the gauge that is kept between steps."""
@@ -83,20 +111,31 @@ class Family(ABC):
             raise SizeError(
                 "Expected at most {:,} parameters, in matrices of side at most {:,}".format(*_limits())
                 + f", found {self.parameter_count:,} and {max(map(max, self.matrix_shapes)):,}. Lower the "
-                f"degree or the other sizes of the {self.kind}."
+                f"degree, the twist or the other sizes of the {self.kind}."
             )
 
-    @cached_property
-    def gram(self) -> Callable[[Parameters, Array, Array], Array]:
-        """(parameters, z, tangents) -> the table (N, 1 + m, 1 + m, 1, 1) of exp K, as a form would give."""
 
-        def table(parameters: Parameters, z: Array, tangents: Array) -> Array:
-            size = gcd(len(z), slice_size(z.dtype.itemsize * self.numbers_per_point))
-            # A gradient evaluates each slice again, which is cheaper than to leave the cache.
-            kernel = jax.checkpoint(partial(self.potential, parameters), prevent_cse=False)
-            return in_slices(kernel, size, self.basis.at(z, tangents)).exponential()
+@dataclass(frozen=True, eq=False)
+class SectionFamily(Family):
+    """Potentials K in the class of log |s|^2, built on the sections s of a base metric."""
 
-        return shared_jit(table)
+    basis: SectionBasis
+
+    @property
+    def degrees(self) -> np.ndarray:
+        return self.basis.space.degrees
+
+    @property
+    def first_steps(self) -> float:
+        """Ten points for each parameter."""
+        return 10 * self.parameter_count / block_size()
+
+    @abstractmethod
+    def potential(self, parameters: Parameters, sections: UnitSections) -> Potential: ...
+
+    def table(self, parameters: Parameters, z: Array, tangents: Array) -> Array:
+        """That of exp K, (N, 1 + m, 1 + m, 1, 1)."""
+        return self.sliced(partial(self.potential, parameters), z, self.basis.at(z, tangents)).exponential()
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,13 +149,14 @@ class Member:
     def _on_device(self) -> Parameters:
         return tuple(map(jnp.asarray, self.parameters))
 
-    def gram(self, z: Array, tangents: Array) -> Array:
+    def gram(self, z: Array, tangents: Array) -> Any:
         return self.space.gram(self._on_device, z, tangents)
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Plain numbers and named arrays, from which `training.restored` makes this member again."""
-        family, basis = self.space, self.space.basis
-        shape = {field.name: getattr(family, field.name) for field in fields(family) if field.name != "basis"}
+        family = self.space
+        numbers = {"name": family.kind, **family.sizes}
         arrays = {f"parameters{number}": np.asarray(array) for number, array in enumerate(self.parameters)}
-        numbers = {"name": family.kind, "degree": basis.space.degrees[0].tolist(), **shape}
-        return numbers, {"basis": basis.matrix, **arrays}
+        if isinstance(family, SectionFamily):
+            numbers["degree"], arrays["basis"] = family.basis.space.degrees[0].tolist(), family.basis.matrix
+        return numbers, arrays

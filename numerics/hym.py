@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from hymkit.numerics.abelian import LineMetrics, needed_classes, solve_abelian
+from hymkit.numerics.ansatze import Network, read_ansatz
 from hymkit.numerics.budget import Budget, Settings
+from hymkit.numerics.endomorphism import Deformation
 from hymkit.numerics.estimate import Estimate
+from hymkit.numerics.families import Member
 from hymkit.numerics.fibres import Fibres, Frame, sharpest
 from hymkit.numerics.geometry import Block, Pool, as_points
 from hymkit.numerics.jets import Jet
 from hymkit.numerics.ladder import Solution, climb
+from hymkit.numerics.network_hym import train_hym
 from hymkit.numerics.non_abelian import non_abelian_problem, trace_free_entries
 from hymkit.numerics.points import Points
 from hymkit.numerics.potential import Potential
@@ -43,7 +47,12 @@ def _normalised(metric: Jet, frame: Frame, potential: Potential) -> FibreMetric:
     return FibreMetric(frame, metric.scaled(scale))
 
 
-curvature, _inherited = jax.jit(Jet.curvature), jax.jit(Frame.inherited)
+curvature = jax.jit(Jet.curvature)
+
+
+@jax.jit
+def _inherited(frame: Frame, table: Any) -> Jet:
+    return table.on(frame) if isinstance(table, Deformation) else frame.inherited(table)
 
 
 @dataclass(frozen=True)
@@ -165,7 +174,29 @@ def solve_summand(
     if fibres.bundle.tangent_power and settings.ansatz == "auto":
         return _from_kahler(fibres, lines, settings)
     earlier = start.solution if start and not start.from_kahler else None
+    earlier = None if earlier and isinstance(earlier.best.forms[0], Member) else earlier
     return SummandMetric(fibres, climb(problem, settings, earlier), lines)
+
+
+def _by_networks(
+    metric: KahlerMetric,
+    summands: list[Fibres],
+    options: Network,
+    settings: Settings,
+    start: BundleMetric | None,
+) -> list[SummandMetric]:
+    higher = [number for number, fibres in enumerate(summands) if fibres.bundle.rank > 1]
+    starts = [start.summands[number].solution if start else None for number in higher]
+    factors, *fits = train_hym(
+        metric, summands, options, settings, [start and start.summands[0].lines.network, *starts]
+    )
+    lines, solutions = LineMetrics(metric, {0: factors}), dict(zip(higher, fits, strict=True))
+    return [
+        SummandMetric(fibres, solutions[number], lines)
+        if number in higher
+        else solve_summand(fibres, lines, settings)
+        for number, fibres in enumerate(summands)
+    ]
 
 
 def solve_hym(
@@ -175,6 +206,11 @@ def solve_hym(
     needed = needed_classes([fibres.bundle.c1 / fibres.bundle.rank for fibres in summands], metric.kahler)
     stream = metric.geometry.stream(settings.seed, "HYM error", sharpest(summands))
     unseen = Pool(stream, metric.unitary).take(_FINAL_POINTS)
+    if isinstance(options := read_ansatz(settings.ansatz), Network):
+        share = replace(settings, tol=0.95 * settings.tol, seconds=budget.left - 1)
+        return BundleMetric(
+            metric, tuple(_by_networks(metric, summands, options, share, start)), settings.seed, unseen
+        )
     waiting = sum(fibres.bundle.rank > 1 for fibres in summands)
     tol = 0.95 * settings.tol * (0.7 if needed and waiting else 1)
     share = replace(settings, tol=tol, seconds=budget.left * (0.3 if waiting else 0.9))

@@ -1,14 +1,13 @@
-"""Dense networks of real functions on X that carry d f and d dbar f forward in closed form.
+"""Dense networks of real functions on X that carry their derivatives forward in closed form.
 
-A real function has the Hermitian table M, with M[0, 0] = f, M[mu, 0] = d_mu f and M[mu, nu] = d_mu dbar_nu f.
-Many of them are held as the real array Re M + Im M, (N, 1 + m, 1 + m, functions), on which a layer is one
-real matrix product. A layer's weights are (inputs + 1, outputs), with the bias as the last row.
+A layer's weights are (inputs + 1, outputs), with the bias as the last row.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,46 +15,83 @@ import numpy as np
 from jax import Array
 from jax.scipy.stats import norm
 
-
-def packed(tables: Array) -> Array:
-    return tables.real + tables.imag
-
-
-def unpacked(functions: Array) -> Array:
-    mirrored = functions.swapaxes(1, 2)
-    return jax.lax.complex(functions + mirrored, functions - mirrored) / 2
+from hymkit.numerics.jets import Jet
+from hymkit.numerics.potential import Potential
 
 
-def spectral_features(jets: Array) -> Array:
-    """The d^2 real functions Re + Im of d s_i conj(s_j) / |s|^2, from the jets of `UnitSections`."""
-    count, orders, d = jets.shape
-    tables = jets[:, :, None, :, None] * jets.conj()[:, None, :, None, :]
-    metric = jnp.einsum("nmvii->nmv", tables[:, 1:, 1:])
-    tables = tables.at[:, 1:, 1:].add(-metric[..., None, None] * tables[:, :1, :1])
-    # The table of Re f_ij + Im f_ij is that of (1 - i) f_ij / 2 + (1 + i) f_ji / 2.
-    return d * (tables.imag + tables.real.swapaxes(3, 4)).reshape(count, orders, orders, -1)
+class Functions(NamedTuple):
+    """Real functions f along m tangents, as real arrays, so that a layer is a real matrix product.
+
+    `value` (N, 1, count) is f. `first` (N, 2m, count) is Re d_mu f and then Im d_mu f. `second` is either
+    sum_mu d_mu dbar_mu f, (N, 1, count), or Re + Im of every d_mu dbar_nu f, (N, m^2, count).
+    """
+
+    value: Array
+    first: Array
+    second: Array
+
+    def each(self, function: Callable[[Array], Array]) -> Functions:
+        """Apply a linear map."""
+        return Functions(*map(function, self))
+
+    def with_constant(self) -> Functions:
+        """With the function 1 as the last one."""
+        edge = ((0, 0), (0, 0), (0, 1))
+        padded = self.each(lambda part: jnp.pad(part, edge))
+        return padded._replace(value=jnp.pad(self.value, edge, constant_values=1))
+
+    def affine(self, weights: Array) -> Functions:
+        linear = self.each(lambda part: part @ weights[:-1])
+        return linear._replace(value=linear.value + weights[-1])
+
+    def jet(self) -> Jet:
+        """As a row (1, count), if `second` is the sum."""
+        d = jax.lax.complex(*jnp.split(self.first, 2, 1))
+        return Jet(self.value + 0j, d, d.conj(), self.second + 0j).each(lambda part: part[:, :, None])
+
+    def potential(self, number: int) -> Potential:
+        """One function, if `second` has every entry."""
+        value, first, second = (part[..., number] for part in self)
+        d = jax.lax.complex(*jnp.split(first, 2, 1))
+        second = second.reshape(*d.shape, -1)
+        return Potential(value[:, 0], d, jax.lax.complex(second + second.mT, second - second.mT) / 2)
 
 
-def gelu(functions: Array) -> Array:
+def gelu(functions: Functions) -> Functions:
     """x Phi(x) of each function, by the chain rule."""
-    x, d = functions[:, 0, 0], unpacked(functions)[:, 1:, 0]
+    x, first, second = functions
     below, density = norm.cdf(x), norm.pdf(x)
-    slope, bend = (below + x * density)[:, None, None], (density * (2 - x**2))[:, None, None]
-    bent = bend * packed(d[:, :, None] * d.conj()[:, None])
-    return (slope * functions).at[:, 1:, 1:].add(bent).at[:, 0, 0].set(x * below)
+    if second.shape[1] == 1:
+        square = (first**2).sum(1, keepdims=True)
+    else:
+        p, q = jnp.split(first, 2, 1)
+        square = (p[:, :, None] * (p - q)[:, None] + q[:, :, None] * (p + q)[:, None]).reshape(second.shape)
+    slope = below + x * density
+    return Functions(x * below, slope * first, slope * second + density * (2 - x**2) * square)
 
 
-def forward(weights: Sequence[Array], functions: Array) -> Array:
+def hidden(weights: Sequence[Array], functions: Functions) -> Functions:
+    for layer in weights:
+        functions = gelu(functions.affine(layer))
+    return functions
+
+
+def forward(weights: Sequence[Array], functions: Functions) -> Functions:
     """GELU layers, then a linear one without bias."""
-    for layer in weights[:-1]:
-        functions = gelu((functions @ layer[:-1]).at[:, 0, 0].add(layer[-1]))
-    return functions @ weights[-1]
+    return hidden(weights[:-1], functions).each(lambda part: part @ weights[-1])
+
+
+def hidden_shapes(inputs: int, widths: Sequence[int]) -> list[tuple[int, ...]]:
+    return [(before + 1, after) for before, after in pairwise([inputs, *widths])]
 
 
 def layer_shapes(inputs: int, widths: Sequence[int], outputs: int) -> list[tuple[int, ...]]:
-    return [*((before + 1, after) for before, after in pairwise([inputs, *widths])), (widths[-1], outputs)]
+    return [*hidden_shapes(inputs, widths), (widths[-1], outputs)]
 
 
-def initial_weights(shapes: Sequence[tuple[int, ...]], random: np.random.Generator) -> tuple[np.ndarray, ...]:
-    """Of a network whose outputs are zero."""
-    return *(random.standard_normal(shape) / np.sqrt(shape[0]) for shape in shapes[:-1]), np.zeros(shapes[-1])
+def initial_weights(
+    shapes: Sequence[tuple[int, ...]], random: np.random.Generator, heads: int = 1
+) -> tuple[np.ndarray, ...]:
+    """Of a network whose outputs are zero: the last `heads` arrays are."""
+    layers = (random.standard_normal(shape) / np.sqrt(shape[0]) for shape in shapes[:-heads])
+    return *layers, *map(np.zeros, shapes[-heads:])

@@ -6,31 +6,42 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from hymkit.bridge.errors import InputError, SizeError
+from hymkit.bridge.errors import SizeError
 from hymkit.bridge.plain import ManifoldData, Symmetry
-from hymkit.numerics.ansatze import Algebraic, Ansatz, Trained, read_ansatz
+from hymkit.numerics.ansatze import (
+    Algebraic,
+    Ansatz,
+    Network,
+    TensorNetwork,
+    Trained,
+    for_each_factor,
+    read_ansatz,
+)
 from hymkit.numerics.budget import Settings
 from hymkit.numerics.degrees import twists
 from hymkit.numerics.estimate import Estimate
-from hymkit.numerics.families import Member
+from hymkit.numerics.families import SectionFamily
 from hymkit.numerics.geometry import Block, Geometry
 from hymkit.numerics.groups import stabiliser, trivial
 from hymkit.numerics.hermitian import Form, FormSpace
+from hymkit.numerics.kahler_training import balance, train
 from hymkit.numerics.ladder import Solution, climb, fits_in_memory
 from hymkit.numerics.monomials import monomial_count
+from hymkit.numerics.network import SpectralNetwork
 from hymkit.numerics.points import Points
 from hymkit.numerics.potential import Mixture, Potential
 from hymkit.numerics.problem import Level, Problem, Trial
 from hymkit.numerics.small import matmul, squared, whiten
-from hymkit.numerics.training import balance, train
 
 _MOST_BASE_MONOMIALS = 64
+_WIDTHS = (42, 42, 42)
 
 
 def _scales(dimensions: tuple[int, ...], kahler: np.ndarray) -> list[np.ndarray]:
@@ -81,14 +92,9 @@ def _fixed_degree(
     manifold: ManifoldData, symmetry: Symmetry, kahler: np.ndarray, options: Ansatz
 ) -> np.ndarray:
     """The degree that the options give, or else that of the base metric of a trained ansatz."""
-    factors = len(manifold.dimensions)
     if options.degree is None:
         return _base_degree(manifold, symmetry, kahler)
-    if np.shape(options.degree) not in ((), (factors,)):
-        raise InputError(
-            f"Expected one degree=, or one for each of the {factors} factors, found {options.degree}."
-        )
-    return np.array(options.degree) * np.ones(factors, int)
+    return for_each_factor(options.degree, "degree", len(manifold.dimensions))
 
 
 def _require_fitting(manifold: ManifoldData, symmetry: Symmetry, degree: np.ndarray) -> None:
@@ -103,6 +109,11 @@ def _levels(geometry: Geometry, kahler: np.ndarray, symmetry: Symmetry, options:
     """K = sum_j c_j log(s_j h_j s_j^dagger) + Fubini-Study terms for what is left of t, none negative."""
     manifold, parts = geometry.manifold, [kahler]
     rungs: Iterable[np.ndarray]
+    if isinstance(options, Network) and options.degree is None:
+        family: Any = SpectralNetwork(geometry, options.widths or _WIDTHS)
+        family.require_affordable()
+        yield Level((family,), Mixture(kahler.mean(keepdims=True), kahler, geometry.axes))
+        return
     if options.degree is not None or isinstance(options, Trained):
         degree = _fixed_degree(manifold, symmetry, kahler, options)
         _require_fitting(manifold, trivial(symmetry) if isinstance(options, Trained) else symmetry, degree)
@@ -211,9 +222,9 @@ def solve_ricci_flat(
 ) -> KahlerMetric:
     symmetry = usable_symmetry(geometry.manifold.symmetry, geometry, kahler, settings.symmetry)
     options, earlier = read_ansatz(settings.ansatz), start.solution if start else None
-    last = earlier.best.forms[0] if earlier else None
-    if isinstance(options, Trained) and options.degree is None and isinstance(last, Member):
-        options = replace(options, degree=tuple(last.space.basis.space.degrees[0].tolist()))
+    last: object = earlier.best.forms[0].space if earlier else None
+    if isinstance(options, TensorNetwork) and options.degree is None and isinstance(last, SectionFamily):
+        options = replace(options, degree=tuple(last.basis.space.degrees[0].tolist()))
     if options.degree is not None:
         # A form has no use for symmetries that move its degree.
         marks = np.array([kahler, _fixed_degree(geometry.manifold, symmetry, kahler, options)])

@@ -28,6 +28,16 @@ class UnitSections(NamedTuple):
     potential: Potential
     jets: Array
 
+    @classmethod
+    def of(cls, jets: Array) -> UnitSections:
+        """From the jets in any holomorphic frame."""
+        size = squared(jets[:, 0]).sum(-1)
+        value, moved = jnp.split(jets / jnp.sqrt(size)[:, None, None], [1], 1)
+        d = matmul(moved, dagger(value))
+        across = moved - d * value
+        potential = Potential(jnp.log(size), d[..., 0], matmul(across, dagger(across)))
+        return cls(potential, jnp.concatenate([value, across], 1))
+
 
 def plain_space(geometry: Geometry, degree: np.ndarray) -> FormSpace:
     """Without symmetry a form is one matrix, on the monomials in their own order."""
@@ -58,13 +68,7 @@ class SectionBasis:
 
     def at(self, z: Array, tangents: Array) -> UnitSections:
         monomials = self.space.sections(z, tangents)[:, :, 0, 0]
-        jets = monomials @ jnp.asarray(self.matrix, monomials.dtype)
-        size = squared(jets[:, 0]).sum(-1)
-        value, moved = jnp.split(jets / jnp.sqrt(size)[:, None, None], [1], 1)
-        d = matmul(moved, dagger(value))
-        across = moved - d * value
-        potential = Potential(jnp.log(size), d[..., 0], matmul(across, dagger(across)))
-        return UnitSections(potential, jnp.concatenate([value, across], 1))
+        return UnitSections.of(monomials @ jnp.asarray(self.matrix, monomials.dtype))
 
 
 class SectionChecks(NamedTuple):

@@ -19,7 +19,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from hymkit.numerics.families import Family, Member, Parameters
+from hymkit.numerics.families import Family, Member, Parameters, SectionFamily
 from hymkit.numerics.potential import Potential
 from hymkit.numerics.sampling_arrays import gaussian
 from hymkit.numerics.section_basis import UnitSections
@@ -73,7 +73,7 @@ def log_norm(sites: list[Array], jets: Array) -> tuple[Array, Array]:
 
 
 @dataclass(frozen=True, eq=False)
-class Chain(Family):
+class Chain(SectionFamily):
     """The parameters are a core (left, q, right) for each site, then a `dictionary` (q, d^2) if there is one.
 
     Without it q = d^2, and the cores are the sites.

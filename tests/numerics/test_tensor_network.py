@@ -14,10 +14,10 @@ from hymkit.numerics.device import double_precision
 from hymkit.numerics.families import Member
 from hymkit.numerics.network import ResidualNetwork
 from hymkit.numerics.potential import Potential
+from hymkit.numerics.restoring import RESIDUAL_WIDTHS, restored
 from hymkit.numerics.sampling_arrays import gaussian
 from hymkit.numerics.section_basis import SectionBasis, UnitSections, check_sections, plain_space
 from hymkit.numerics.tensor_network import Chain
-from hymkit.numerics.training import restored
 
 RANDOM = np.random.default_rng(0)
 Z, U = gaussian(RANDOM, (4, 3)), gaussian(RANDOM, (4, 2, 3))  # Potentials are defined on all of P2.
@@ -148,7 +148,7 @@ def test_parameter_counts_are_the_papers(d, shape, count):
 
 
 def test_the_network_has_the_papers_parameter_count():
-    assert ResidualNetwork(SectionBasis(None, np.eye(45)), hk.Network().widths).parameter_count == 142_626
+    assert ResidualNetwork(SectionBasis(None, np.eye(45)), RESIDUAL_WIDTHS).parameter_count == 142_626
 
 
 def test_the_network_carries_the_derivatives_of_its_value():

@@ -1,0 +1,115 @@
+"""The HYM paper's alternating loop: a network of conformal factors, and an endomorphism for each summand."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from jax import Array
+
+from hymkit.bridge.errors import InputError
+from hymkit.bridge.plain import BundleData, MonadMaps
+from hymkit.numerics.ansatze import Network, for_each_factor
+from hymkit.numerics.budget import Budget, Settings
+from hymkit.numerics.conformal import ConformalTraining
+from hymkit.numerics.degrees import twists
+from hymkit.numerics.endomorphism import HEADS, Deformation, Endomorphism
+from hymkit.numerics.fibres import Fibres
+from hymkit.numerics.geometry import Block
+from hymkit.numerics.groups import trivial
+from hymkit.numerics.ladder import Solution
+from hymkit.numerics.monomials import monomial_count
+from hymkit.numerics.network import SpectralNetwork
+from hymkit.numerics.non_abelian import non_abelian_problem, trace_free_entries
+from hymkit.numerics.problem import Level, Problem
+from hymkit.numerics.ricci_flat import KahlerMetric
+from hymkit.numerics.training import Training, alternate
+
+_WIDTHS = (48, 48, 48)
+_RANKS = {"ldl": 0, "low-rank": 12, "kronecker": 2}
+_MOST_SECTIONS, _MOST_DEGREE = 150, 3  # At the twist that is chosen by default.
+_ABELIAN_WEIGHT = 0.4  # Its time, against that of one summand.
+
+
+def is_cokernel(bundle: BundleData) -> bool:
+    maps = bundle.presentation
+    return isinstance(maps, MonadMaps) and len(maps.source_degrees) > 0 == len(maps.target_degrees)
+
+
+def _twist(metric: KahlerMetric, offsets: np.ndarray, options: Network) -> np.ndarray:
+    """The monomials have the degrees twist + offsets."""
+    manifold = metric.geometry.manifold
+    rising = twists(manifold, trivial(manifold.symmetry), metric.direction, offsets)
+    twist = next(rising)
+    if options.twist is not None:
+        given = for_each_factor(options.twist, "twist", len(twist))
+        if (given < twist).any():
+            raise InputError(
+                f"Expected twist= of at least {tuple(twist.tolist())}, at which every summand has sections, "
+                f"found {options.twist}."
+            )
+        return given
+    while True:
+        degrees = (higher := next(rising)) + offsets
+        widest = max(monomial_count(manifold.dimensions, row) for row in degrees)
+        if widest * len(degrees) > _MOST_SECTIONS or degrees.min(0).max() > _MOST_DEGREE:
+            return twist
+        twist = higher
+
+
+def _family(metric: KahlerMetric, bundle: BundleData, options: Network) -> tuple[Endomorphism, np.ndarray]:
+    """With c1 / rank of the twisted bundle that its sections belong to."""
+    sign = 1 if is_cokernel(bundle) else -1
+    twist = _twist(metric, sign * bundle.degrees, options)
+    summands, monomials = (
+        tuple(map(tuple, a.tolist())) for a in (bundle.degrees, twist + sign * bundle.degrees)
+    )
+    sizes = options.widths or _WIDTHS, summands, monomials, sign > 0, options.rank or _RANKS[options.head]
+    family = HEADS[options.head](metric.geometry, *sizes)
+    family.require_affordable()
+    return family, twist + sign * bundle.c1 / bundle.rank
+
+
+def _trace_free_curvature(tables: tuple[Deformation], constants: object, block: Block) -> Array:
+    return trace_free_entries(tables[0].on(block.data).curvature())
+
+
+def _problem(metric: KahlerMetric, fibres: Fibres, family: Any) -> Problem:
+    changes: Any = {"levels": partial(iter, [Level((family,))]), "residual": _trace_free_curvature}
+    return replace(non_abelian_problem(metric, fibres, symmetric=False), **changes)
+
+
+def train_hym(
+    metric: KahlerMetric,
+    summands: list[Fibres],
+    options: Network,
+    settings: Settings,
+    starts: list[Solution | None],
+) -> list[Solution]:
+    """The fit of the conformal factors, then those of the summands of rank above 1. `starts` are the same.
+
+    det exp(h) = 1, so neither stage changes the residual of the other. The trace is held to the tolerance
+    on the twisted bundles too.
+    """
+    budget, higher = Budget(settings.seconds), [fibres for fibres in summands if fibres.bundle.rank > 1]
+    families = [_family(metric, fibres.bundle, options) for fibres in higher]
+    slopes = [
+        *(fibres.bundle.c1 / fibres.bundle.rank for fibres in summands),
+        *(slope for _, slope in families),
+    ]
+    factors = SpectralNetwork(metric.geometry, options.widths or _WIDTHS, len(metric.kahler))
+    factors.require_affordable()
+    with budget.shown("HYM metric"):
+        rough = replace(settings, tol=0.45 * settings.tol) if higher else settings
+        abelian = ConformalTraining(
+            metric, np.array(slopes), factors, options, rough, budget.less(0), starts[0]
+        )
+        turns: list[Any] = [(abelian, abelian.runs_of(factors, options.optimiser), _ABELIAN_WEIGHT)]
+        for fibres, (family, _), start in zip(higher, families, starts[1:], strict=True):
+            finer = replace(settings, tol=0.89 * settings.tol)
+            training = Training(_problem(metric, fibres, family), finer, budget.less(0), start)
+            turns.append((training, training.runs_of(family, options.optimiser), 1.0))
+        alternate(turns, budget)
+        return [training.solution() for training, _, _ in turns]
