@@ -18,6 +18,7 @@ from hymkit.bridge.errors import InputError
 from hymkit.bridge.plain import Polynomials
 from hymkit.bridge.plan import Plan, checked, make_plan
 from hymkit.bridge.print_jax import JaxKernel
+from hymkit.bridge.sharding import on_each_part
 
 BACKENDS = ("jax", "cupy", "numba")
 _CACHE_SIZE = 256
@@ -70,7 +71,7 @@ class Evaluator:
         shape = (*jets.shape[:2], *self.shape)
         if not len(jets) or not np.any(self.plan.coefficients):
             return jnp.zeros(shape, jets.dtype)
-        return self._kernel(jets).reshape(shape)
+        return on_each_part(self._kernel, jets).reshape(shape)
 
 
 def _make_kernel(plan: Plan, backend: str) -> Kernel:

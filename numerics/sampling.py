@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import os
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,7 +9,7 @@ import jax
 
 from hymkit.bridge.errors import InputError, SizeError
 from hymkit.bridge.plain import ManifoldData
-from hymkit.numerics.device import double_precision, on_cpu
+from hymkit.numerics.device import double_precision, fitting, free_memory, on_cpu
 from hymkit.numerics.sampling_blocks import DeviceBlocks
 from hymkit.numerics.sampling_equations import Equations
 from hymkit.numerics.sampling_frame import adapted_blocks
@@ -34,11 +32,12 @@ class Sample(NamedTuple):
 
 
 class Sampler:
-    """Draws points on one manifold, on JAX's default device."""
+    """Draws points on one manifold, on a GPU if JAX has one."""
 
     def __init__(self, manifold: ManifoldData) -> None:
         self.manifold = manifold
         self._host = adapted_blocks(manifold)
+        self._memory = free_memory()
 
     @property
     def equations(self) -> Equations:
@@ -46,7 +45,7 @@ class Sampler:
         return self._host.equations
 
     def draw(self, count: int, seed: Seed) -> Sample:
-        """Exactly `count` points. On one kind of device, the same count and seed give the same points."""
+        """Exactly `count` points. A count and seed give the same ones on all CPUs, and on all GPUs."""
         self._check(count)
         random = generator(seed)
         on_device = not on_cpu() and count >= _SMALLEST_DEVICE_DRAW
@@ -58,8 +57,8 @@ class Sampler:
     def _device(self) -> DeviceBlocks:
         equations = self.equations
         entries = equations.monomial_count + 4 * len(equations.degrees) * len(equations.frame)
-        fitting = 2 ** int(math.log2(self._memory / 16 / (16 * entries)))  # a sixteenth of the memory
-        return DeviceBlocks(self._host, min(fitting, 2**20 if len(equations.degrees) == 1 else 2**18))
+        slots = fitting(16 * entries, self._memory / 16)
+        return DeviceBlocks(self._host, min(slots, 2**20 if len(equations.degrees) == 1 else 2**18))
 
     def _check(self, count: int) -> None:
         if not is_whole(count) or count <= 0:
@@ -70,10 +69,3 @@ class Sampler:
                 f"{count} points need about {int(count) * each // 10**9} GB, and the device has "
                 f"{self._memory / 1e9:.0f} GB. Draw at most {self._memory // each} at a time"
             )
-
-    @cached_property
-    def _memory(self) -> int:
-        statistics = jax.devices()[0].memory_stats() or {}
-        if "bytes_limit" in statistics:
-            return statistics["bytes_limit"]
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 2**36

@@ -13,7 +13,7 @@ import jax
 import numpy as np
 
 Array = Any  # a NumPy array or a JAX array
-Random = Any  # a NumPy Generator or a JAX key
+Random = Any  # a NumPy Generator or a JAX key for each point
 State = tuple[Array, ...]
 Step = Callable[[State, State], tuple[State, Array]]
 
@@ -30,10 +30,11 @@ def squared(array: Array) -> Array:
 
 
 def gaussian(random: Random, shape: tuple[int, ...]) -> Array:
-    """Complex Gaussians, of variance 2. A JAX key gives the same ones each time."""
+    """Complex Gaussians, of variance 2. JAX keys, one for each place of the last axis, fix them."""
     if isinstance(random, np.random.Generator):
         return random.standard_normal((*shape, 2)).view(complex)[..., 0]
-    return jax.lax.complex(*jax.random.normal(random, (2, *shape), float))
+    parts = jax.vmap(lambda key: jax.random.normal(key, (2, *shape[:-1]), float), out_axes=-1)(random)
+    return jax.lax.complex(*parts)
 
 
 def product(matrix: np.ndarray, columns: Array) -> Array:

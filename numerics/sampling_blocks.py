@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from hymkit.bridge.errors import ConvergenceError
+from hymkit.bridge.sharding import devices, on_each_part, spread
 from hymkit.numerics.roots import LineSolver
 from hymkit.numerics.sampling_arrays import (
     Array,
@@ -43,13 +44,13 @@ class Blocks:
     def run(self, plan: Plan, random: np.random.Generator) -> State:
         """The plan's points z (count, coordinates), their masses and their clusters."""
         room = self._room(plan)
-        result = self._empty(room)
+        result, source = self._empty(room), self._source(random)
         filled = 0
         with np.errstate(all="ignore"):  # a path that goes astray may overflow; it is retried
             for start in range(0, len(plan.kinds), self._size):
                 block = slice(start, start + self._size)
                 kinds, turns = self._full(plan.kinds[block]), self._full(plan.turns[block])
-                points = self._finish(self._roots(kinds, random), kinds, turns, start)
+                points = self._finish(self._roots(kinds, source, start), kinds, turns, start)
                 result = self._store(result, points, filled)
                 filled += int(self.kinds.roots[plan.kinds[block]].sum())
         return self._window(result, plan.skipped, plan.count)
@@ -59,8 +60,8 @@ class Blocks:
         _, lengths = orthogonalise(self.equations.jacobian(w))
         return np.exp(self._log_volume) / namespace(w).stack(lengths).prod(axis=0)
 
-    def _roots(self, kinds: Array, random: np.random.Generator) -> Array:
-        slices, w, solved = self._first(self._source(random), kinds)
+    def _roots(self, kinds: Array, source: Random, start: int) -> Array:
+        slices, w, solved = self._first(source, kinds, start)
         attempt = 0
         while len(left := np.flatnonzero(~np.asarray(solved))):
             attempt += 1
@@ -74,8 +75,8 @@ class Blocks:
                 w, solved = self._retry(slices, kinds, w, solved, columns, attempt)
         return w
 
-    def _first(self, random: Random, kinds: Array) -> State:
-        slices = self.solver.slices(random, kinds)
+    def _first(self, source: Random, kinds: Array, start: Array) -> State:
+        slices = self.solver.slices(source, kinds)
         return slices, *self.solver.solve(slices, kinds)
 
     def _retry(
@@ -122,14 +123,23 @@ class Blocks:
 class DeviceBlocks(Blocks):
     """The same steps under jax.jit, on blocks of one size, so that they are compiled once.
 
-    Only the plan and one flag for each slice pass between host and device.
+    Only the plan and one flag for each slice pass between host and device. Each slice has a key of its own,
+    so neither the size of a block nor the number of devices changes the points.
     """
 
     def __init__(self, blocks: Blocks, slots: int) -> None:
         super().__init__(blocks.equations, blocks.kinds, blocks.solver)
-        self._size = max(slots // self.kinds.width, 1)
+        self._size = max(slots // self.kinds.width // len(devices()), 1) * len(devices())
         for name in ("_first", "_retry", "_finish"):
             setattr(self, name, jax.jit(getattr(self, name)))
+
+    def _first(self, source: Random, kinds: Array, start: Array) -> State:
+        def of_part(kinds: Array, numbers: Array) -> State:
+            keys = jax.vmap(jax.random.fold_in, (None, 0))(source, numbers)
+            return Blocks._first(self, keys, kinds, start)
+
+        numbers = start + jax.numpy.arange(len(kinds))
+        return on_each_part(of_part, *spread((kinds, numbers)), axes=(2, 2, 0))
 
     def _room(self, plan: Plan) -> int:
         block = self._size * self.kinds.width
