@@ -11,15 +11,31 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hymkit.algebra.bundle import Bundle
+from hymkit.algebra.errors import InputError
+from hymkit.algebra.monad import Monad
+from hymkit.algebra.polynomials import to_terms
+from hymkit.algebra.representatives import require_monad
 from hymkit.algebra.stability import Stability
+from hymkit.algebra.validation import as_integer, is_sequence
 from hymkit.arguments import Locations, read_array, read_settings, require_small, warn_of_miss
+from hymkit.bridge.lowering import lower_polynomials
+from hymkit.bridge.plain import Polynomials
 from hymkit.metric import Metric, history_of
+from hymkit.numerics.abelian import LineMetrics, needed_classes, solve_abelian
 from hymkit.numerics.device import double_precision
 from hymkit.numerics.geometry import Block
 from hymkit.numerics.hym import BundleMetric, FibreMetric
+from hymkit.numerics.hym_measures import (
+    HymMeasures,
+    Request,
+    background_measures,
+    fitted_measures,
+    require_few_sections,
+)
 from hymkit.numerics.jets import polarised
 from hymkit.numerics.small import dagger, matmul, right_inverse, whiten
 from hymkit.numerics.stability import Finding
+from hymkit.numerics.training import curves_of
 from hymkit.result import Result
 from hymkit.spectrum import Spectrum
 
@@ -53,11 +69,23 @@ def _pairing(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return left @ right.swapaxes(-1, -2).conj()
 
 
+def _sections(bundle: Bundle, twist: list[int]) -> Polynomials:
+    """A basis of the sections of a twist of ker f, as columns (rank B, count), by their first summands."""
+    V, ambient = require_monad(bundle, "the background"), bundle.manifold.ambient
+    kernel = Monad.assemble(V.manifold, (), V.B, V.C, ((),) * len(V.B), V.f_terms, V.constant_rank)
+    require_few_sections(sum(ambient.monomial_count(degree) for degree in kernel(*twist).B))
+    sections = sorted(kernel.sections(twist), key=lambda column: [entry == 0 for entry in column])
+    entries = (entry for row in zip(*sections, strict=True) for entry in row)
+    terms = {k: to_terms(entry, ambient, "a section of the background") for k, entry in enumerate(entries)}
+    return lower_polynomials((len(V.B), len(sections)), terms, len(ambient.coordinates))
+
+
 class HymMetric(Result):
     """The fibre metric whose Chern connection has Lambda F = `slope` times the identity.
 
     `error` is sqrt(<tr (Lambda F - slope)^2> / rank) on unseen points; `converged` says whether it met the
     tolerance. `stability` has a `.verdict` and a `.reason`. `history` lists the ansätze of each summand.
+    `training` has the curves of networks: one table under "Abelian", and under "non-Abelian" one a summand.
 
     Vectors v have shape (N, k, rank B). They lie in ker f, are taken modulo the image of g, and their
     components are homogeneous of B's degrees. Tangent vectors u have shape (N, m, coordinates).
@@ -77,6 +105,10 @@ class HymMetric(Result):
         self.error, self.slope = fitted.error, fitted.slope
         self.converged = bool(self.error.value <= tol)
         self.history = tuple(history_of(summand.solution) for summand in fitted.summands)
+        self.training = {
+            "Abelian": curves_of(fitted.summands[0].lines.network),
+            "non-Abelian": [curves_of(summand.solution) for summand in fitted.summands],
+        }
         self._degrees = np.zeros((sum(map(len, self._positions)), len(metric.kahler)), int)
         for chosen, summand in zip(self._positions, fitted.summands, strict=True):
             self._degrees[chosen] = summand.fibres.bundle.degrees
@@ -171,6 +203,40 @@ class HymMetric(Result):
             )
             result[..., chosen] = (plain + c[:, None] @ local.connection) @ local.vectors
         return result * at.fibre_scale(self._degrees)[:, None]
+
+    def _lines_with(self, twist: np.ndarray) -> LineMetrics:
+        """Those of the fit. If it had no need of O(twist), that is solved for with the same settings."""
+        lines, needed = self._fitted.summands[0].lines, needed_classes([twist], self._fitted.metric.kahler)
+        if lines.network or needed.keys() <= lines.solutions.keys():
+            return lines
+        return solve_abelian(lines.metric, needed, self.settings)
+
+    @double_precision()
+    def measures(
+        self,
+        twist: Any = 0,
+        *,
+        dual: bool = False,
+        background: bool = False,
+        points: int = 32768,
+        seed: int = 0,
+    ) -> HymMeasures:
+        """The HYM paper's measures of Lambda F / 2 on V(twist), or on V*(twist) if `dual`, on fresh points.
+
+        `twist` is one integer, or one for each factor. With `background` they are of the paper's
+        Fubini-Study metric instead, on the same points and in the same Kähler metric.
+        """
+        ambient = self.manifold.ambient
+        degrees = twist if is_sequence(twist) else [twist] * len(ambient.dimensions)
+        k = np.array(ambient.as_degree(degrees, "the twist"))
+        for name, value in ("dual", dual), ("background", background):
+            if not isinstance(value, bool | np.bool_):
+                raise InputError(f"Expected True or False for {name}=, found {value!r}.")
+        request = Request(k, dual, as_integer(points, "points=", 1), as_integer(seed, "the seed", 0))
+        if not background:
+            return fitted_measures(self._fitted, self._lines_with(k), request)
+        parts = [part.dual if dual else part for part, _ in self._source.summands]
+        return background_measures(self._fitted, [_sections(part, k.tolist()) for part in parts], request)
 
     @double_precision()
     def spectrum(
