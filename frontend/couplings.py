@@ -46,8 +46,19 @@ class Couplings(Result):
         self.physical = all(forms._is_physical for forms in legs)
 
     def in_eigenbasis(self) -> Estimate:
-        """The couplings of G's eigenvectors, by rising eigenvalue. Coinciding ones get large errors."""
+        """Y on the `eigenmodes()`. Equal eigenvalues give large errors, unless symmetry parts their modes."""
         return self._normalisation.in_eigenbasis()
+
+    def eigenmodes(self) -> tuple[tuple[Estimate, np.ndarray], ...]:
+        """For each leg the eigenvalues of G, rising, and unitary rows U: mode k is sum_b U[k, b] eta_b."""
+        return tuple(map(self._normalisation.eigenmodes, self._normalisation.blocks))
+
+    def jackknife(self, eigenbasis: bool = False) -> Estimate:
+        """Y with the HYM paper's errors: those of sampling alone, by a jackknife over 24 groups of points.
+
+        They leave out the truncation of every stage, which `normalised` and `in_eigenbasis()` include.
+        """
+        return self._normalisation.jackknife(eigenbasis)
 
     def derived(self, function: Callable[[np.ndarray], np.ndarray]) -> Estimate:
         """Any function of the normalised couplings, with an error that allows for their correlations."""

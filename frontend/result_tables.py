@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from typing import Any
 
-import numpy as np
 import sympy
 
 from hymkit.algebra.monad import Monad
@@ -122,13 +121,8 @@ def history_table(result: Result) -> Table:
 
 def matter_spectra(couplings: Couplings) -> list[Estimate]:
     """The eigenvalues of the G of each distinct leg, rising, with their scatter over the samples of G."""
-    normalisation, spectra = couplings._normalisation, []
-    for forms in distinct(couplings.legs):
-        block, matter = normalisation.blocks[couplings.legs.index(forms)], normalisation.matter
-        values = np.linalg.eigvalsh(matter.value[block, block])
-        changes = np.linalg.eigvalsh(matter.samples[:, block, block]) - values
-        spectra.append(Estimate(values, np.sqrt(np.mean(changes**2, 0))))
-    return spectra
+    modes = couplings.eigenmodes()
+    return [modes[couplings.legs.index(forms)][0] for forms in distinct(couplings.legs)]
 
 
 def class_table(result: Result) -> Table:

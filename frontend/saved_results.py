@@ -131,7 +131,11 @@ def _couplings(couplings: Couplings, refer: Refer, sources: Sources) -> Document
     stored = fields(couplings._normalisation, Normalisation, "core mixings starts matter volume")
     return stored | {
         "legs": [refer(forms) for forms in couplings.legs],
-        "matter": fields(stored["matter"], MatterMetric, "value samples omega omega_samples sources"),
+        "matter": fields(
+            stored["matter"],
+            MatterMetric,
+            "value samples omega omega_samples sources replicates omega_replicates",
+        ),
         "holomorphic": estimate_document(couplings.holomorphic),
         "normalised": estimate_document(couplings.normalised),
     }

@@ -112,6 +112,11 @@ class Average:
     def error(self) -> np.ndarray:
         return np.linalg.norm(self.deviations, axis=0)
 
+    def left_out(self) -> np.ndarray:
+        """The jackknife's replicates (groups, ...): the average without each group of blocks in turn."""
+        kept = np.arange(len(self._weights)) % _LEAST_BLOCKS != np.arange(_LEAST_BLOCKS)[:, None]
+        return np.tensordot(kept / (kept @ self._weights)[:, None], self._totals, 1)
+
     def draws(self, random: np.random.Generator) -> np.ndarray:
         """(DRAWS, ...) samples of the error, with its correlations."""
         return np.tensordot(random.standard_normal((DRAWS, len(self._weights))), self.deviations, 1)

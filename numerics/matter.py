@@ -32,7 +32,7 @@ class MatterMetric:
     """G (classes, classes) and <|Omega|^2 / det g>, and samples of their errors on a leading axis.
 
     Any function of G gets its error from its scatter over `samples`. `sources` gives the typical relative
-    error of a diagonal entry that each stage causes.
+    error of a diagonal entry that each stage causes. The `replicates` each lack one group of the points.
     """
 
     value: np.ndarray
@@ -40,6 +40,8 @@ class MatterMetric:
     omega: float
     omega_samples: np.ndarray
     sources: dict[str, float]
+    replicates: np.ndarray | None = None
+    omega_replicates: np.ndarray | None = None
 
     @property
     def estimate(self) -> Estimate:
@@ -48,7 +50,8 @@ class MatterMetric:
     def mixed(self, mixing: np.ndarray) -> MatterMetric:
         """For the classes `mixing @ classes`."""
         value, samples = (mixing @ matrix @ mixing.conj().T for matrix in (self.value, self.samples))
-        return replace(self, value=value, samples=samples)
+        replicates = None if self.replicates is None else mixing @ self.replicates @ mixing.conj().T
+        return replace(self, value=value, samples=samples, replicates=replicates)
 
 
 @jax.jit
@@ -208,9 +211,12 @@ def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterM
             factor * white @ (changed - fine) @ white, floor, related, common[name], random
         )
     shifts = sum(errors.values(), -excess)
-    value, samples = (_shifted(root, shift) * related for shift in (-excess, shifts))
+    left_out = average.left_out()
+    jackknife = white @ (as_matrix(left_out) - trial) @ white - excess
+    value, samples, replicates = (_shifted(root, shift) * related for shift in (-excess, shifts, jackknife))
     sources = {name: float(np.sqrt((abs(draws) ** 2).sum(2).mean(0).max())) for name, draws in errors.items()}
-    return MatterMetric(value, samples, average.value[0], average.value[0] + sampled[:, 0], sources)
+    omega = average.value[0]
+    return MatterMetric(value, samples, omega, omega + sampled[:, 0], sources, replicates, left_out[:, 0])
 
 
 def integrate_matter(summands: list[SummandForms], settings: Settings) -> MatterMetric:
@@ -223,6 +229,9 @@ def integrate_matter(summands: list[SummandForms], settings: Settings) -> Matter
         for number, forms in enumerate(summands)
     ]
     value = block_diag(*(part.value for part in parts))
-    samples = np.array([block_diag(*(part.samples[draw] for part in parts)) for draw in range(DRAWS)])
+    samples, replicates = (
+        np.array(list(map(block_diag, *(getattr(part, name) for part in parts))))
+        for name in ("samples", "replicates")
+    )
     sources = {name: max(part.sources[name] for part in parts) for name in parts[0].sources}
-    return MatterMetric(value, samples, parts[0].omega, parts[0].omega_samples, sources)
+    return replace(parts[0], value=value, samples=samples, sources=sources, replicates=replicates)

@@ -10,7 +10,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from scipy.optimize import linear_sum_assignment
 
+from hymkit.bridge.errors import InputError
 from hymkit.bridge.plain_products import VertexData
 from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.control_variates import DRAWS, Average, volume_weights
@@ -74,16 +76,24 @@ def integrate_residues(
         )
 
 
-def _eigenbasis(metric: np.ndarray, near: np.ndarray | None = None) -> np.ndarray:
-    """Rows that make G the identity, by rising eigenvalue: phased like `near`, or real where largest."""
-    if not metric.size:
-        return metric
+def _eigenvectors(metric: np.ndarray, near: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Eigenvalues, rising, and unitary rows that make G diagonal, each real where it is largest.
+
+    With the rows `near` of a slightly different G, they take the order and the phases of those instead. So
+    eigenvalues may cross without any effect where a symmetry keeps their vectors apart.
+    """
     sizes, vectors = np.linalg.eigh(metric)
-    rows = vectors.conj().T / np.sqrt(sizes)[:, None]
-    anchor = (
-        (rows * near.conj()).sum(1) if near is not None else rows[np.arange(len(rows)), abs(rows).argmax(1)]
-    )
-    return rows * np.exp(-1j * np.angle(anchor))[:, None]
+    rows = vectors.conj().T
+    if near is None:
+        near = np.eye(len(rows))[abs(rows).argmax(1)] if rows.size else rows
+    else:
+        order = linear_sum_assignment(abs(near @ vectors) ** 2, maximize=True)[1]
+        sizes, rows = sizes[order], rows[order]
+    return sizes, rows * np.exp(-1j * np.angle((rows * near.conj()).sum(1)))[:, None]
+
+
+def _symmetric_root(metric: np.ndarray, _: slice) -> np.ndarray:
+    return matrix_power(metric, -0.5)
 
 
 @dataclass(frozen=True)
@@ -134,9 +144,33 @@ class Normalisation:
 
     def normalised(self, function: Callable[..., Any] = np.asarray) -> Estimate:
         """kappa on the orthonormal forms e_a = sum_b (G^-1/2)_ab eta_b, or a function of it."""
-        return self._estimate(lambda metric, _: matrix_power(metric, -0.5), function)
+        return self._estimate(_symmetric_root, function)
+
+    def _eigenbasis(self, metric: np.ndarray, block: slice) -> np.ndarray:
+        sizes, rows = _eigenvectors(metric, _eigenvectors(self.matter.value[block, block])[1])
+        return rows / np.sqrt(sizes)[:, None]
 
     def in_eigenbasis(self) -> Estimate:
-        return self._estimate(
-            lambda metric, block: _eigenbasis(metric, _eigenbasis(self.matter.value[block, block]))
-        )
+        return self._estimate(self._eigenbasis)
+
+    def eigenmodes(self, block: slice) -> tuple[Estimate, np.ndarray]:
+        """The eigenvalues of one leg's G, with their scatter over the samples, and its rows U."""
+        sizes, rows = _eigenvectors(self.matter.value[block, block])
+        changes = np.linalg.eigvalsh(self.matter.samples[:, block, block]) - sizes
+        return Estimate(sizes, np.sqrt(np.mean(changes**2, 0))), rows
+
+    def jackknife(self, eigenbasis: bool) -> Estimate:
+        """Y with the variance (n - 1) / n sum |Y_k - mean Y_k|^2 over the n replicates of G."""
+        matter, rows = self.matter, self._eigenbasis if eigenbasis else _symmetric_root
+        value = self._kappa(rows, matter.value, matter.omega)
+        if not value.size:
+            return Estimate(value, 0)
+        if matter.replicates is None or matter.omega_replicates is None:
+            raise InputError(
+                "Expected couplings that hold the jackknife's replicates, found some that were saved without "
+                "them. Integrate again, with model.yukawas(*couplings.legs)."
+            )
+        replicates = [
+            self._kappa(rows, *pair) for pair in zip(matter.replicates, matter.omega_replicates, strict=True)
+        ]
+        return Estimate(value, np.std(replicates, 0) * np.sqrt(len(replicates) - 1))
