@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, reduce
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -14,7 +14,8 @@ from hymkit.bridge.evaluators import evaluator
 from hymkit.bridge.plain import BundleData, Charts
 from hymkit.numerics.geometry import Block, Geometry
 from hymkit.numerics.jets import Jet
-from hymkit.numerics.small import complement, dagger, matmul, right_inverse, squared, trace, transpose, whiten
+from hymkit.numerics.sharpness import Sharpness
+from hymkit.numerics.small import complement, dagger, matmul, right_inverse, trace, transpose, whiten
 
 
 class Frame(NamedTuple):
@@ -68,23 +69,16 @@ class Fibres:
             self.frame = shared_jit(self._monad_frame)
 
     @cached_property
-    def sharpness(self) -> Callable[[Array], Array] | None:
-        """A guess at the squared curvature at points z, large where a map nearly drops rank; or None."""
+    def sharpness(self) -> Sharpness | None:
+        """Of the maps of a monad, if it has any."""
         presentation = self.bundle.presentation
-        if isinstance(presentation, Charts) or not len(presentation.f.entries) + len(presentation.g.entries):
+        if isinstance(presentation, Charts):
             return None
-
-        @shared_jit
-        def sharpness(z: Array) -> Array:
-            total = jnp.ones(len(z))
-            for rows in self.f(z)[:, 0], transpose(self._g(z)[:, 0]):
-                if rows.shape[1]:
-                    rows = rows / jnp.sqrt(squared(rows).sum(2, keepdims=True).mean(0))
-                    size = squared(whiten(matmul(rows, dagger(rows)))[0]).sum((1, 2))
-                    total += (size * (1 / size).mean()) ** 2
-            return total / 2
-
-        return sharpness
+        f, g = presentation.f, presentation.g
+        maps = (f, self.f, f.shape[0]), (g, lambda *point: transpose(self._g(*point)), g.shape[1])
+        return Sharpness.largest(
+            [Sharpness.of_map(self.geometry, *rest) for terms, *rest in maps if len(terms.entries)]
+        )
 
     def stream(self, seed: int, purpose: str) -> Iterator[Block]:
         return self.geometry.stream(seed, purpose, self.sharpness)
@@ -107,7 +101,6 @@ class Fibres:
         return Frame(rows[:, :, :0], matmul(white, rows), log_volume)
 
 
-def sharpest(summands: Sequence[Fibres]) -> Callable[[Array], Array] | None:
+def sharpest(summands: Sequence[Fibres]) -> Sharpness | None:
     """The largest `sharpness` among several bundles."""
-    known = [fibres.sharpness for fibres in summands if fibres.sharpness]
-    return (lambda z: reduce(jnp.maximum, [sharpness(z) for sharpness in known])) if known else None
+    return Sharpness.largest([fibres.sharpness for fibres in summands if fibres.sharpness])

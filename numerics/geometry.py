@@ -17,10 +17,12 @@ from jax import Array
 from hymkit.bridge.compiled import shared_jit
 from hymkit.bridge.plain import ManifoldData
 from hymkit.bridge.sections import SectionEvaluator
+from hymkit.bridge.sharding import spread
 from hymkit.numerics.axes import Axes
-from hymkit.numerics.device import block_size, on_cpu
+from hymkit.numerics.device import block_size, bytes_to_keep
 from hymkit.numerics.points import Points
 from hymkit.numerics.sampling import Sample, Sampler
+from hymkit.numerics.sharpness import Candidates, Sharpness
 from hymkit.numerics.tangent import tangent_frames
 
 _BLOCKS_PER_DRAW = 8
@@ -49,14 +51,19 @@ class Geometry:
         self.axes = Axes.of(manifold, self.sampler.equations.frame)
         self.equations = SectionEvaluator(manifold.equation_sections, backend)
         self.frames = shared_jit(self._frames)
-        self.scaled, self._split = shared_jit(self._scaled), shared_jit(self._blocks)
+        self.scaled, self._gather = shared_jit(self._scaled), shared_jit(self._gathered)
         # Points are cheap on a hypersurface, and dear where roots must be tracked.
         self._spare = 4 if len(manifold.degrees) == 1 else 1
 
     @cached_property
+    def pilot(self) -> Sample:
+        """Points that only set scales and guide searches."""
+        return self.sampler.draw(block_size() * _BLOCKS_PER_DRAW, (0, 0, 0))
+
+    @cached_property
     def rough_omega_volume(self) -> float:
-        """The integral of |Omega|^2 to some percent, which only sets scales."""
-        return float(np.mean(np.asarray(self.sampler.draw(block_size() * _BLOCKS_PER_DRAW, (0, 0, 0)).mass)))
+        """The integral of |Omega|^2 to some percent."""
+        return float(np.mean(np.asarray(self.pilot.mass)))
 
     def intersection(self, *classes: np.ndarray) -> float:
         """The integral over X of a product of n combinations of the hyperplane classes."""
@@ -82,32 +89,30 @@ class Geometry:
     def _scaled(self, z: Array) -> Array:
         return z / self.axes.lengths(z)[:, self.manifold.factor_of]
 
-    def _blocks(self, sample: Sample, chosen: Array, weights: Array, offset: int) -> list[Block]:
-        z = self.scaled(sample.z[chosen])
-        whole = Block(z, *self._frames(z), weights, sample.cluster[chosen] + offset)
-        leaves, structure = jax.tree.flatten(jax.lax.optimization_barrier(whole))  # or XLA repeats the frames
-        pieces = (jnp.split(leaf, _BLOCKS_PER_DRAW) for leaf in leaves)
-        return [jax.tree.unflatten(structure, parts) for parts in zip(*pieces, strict=True)]
+    def _gathered(self, z: Array, chosen: Array) -> Array:
+        return self._scaled(z[chosen])
 
-    def stream(
-        self, seed: int, purpose: str, sharpness: Callable[[Array], Array] | None = None
-    ) -> Iterator[Block]:
+    def stream(self, seed: int, purpose: str, sharpness: Sharpness | None = None) -> Iterator[Block]:
         """Endless blocks. Streams of different seeds or purposes are independent.
 
         Heavy points lie where X is nearly singular and fits are hardest, so more points are drawn than kept,
-        and the heavy ones are favoured. So are those of large `sharpness`, a function of z with mean near 1.
+        and the heavy ones are favoured. So are those of large `sharpness`, and more are drawn in its cores.
         """
         size = block_size() * _BLOCKS_PER_DRAW
         drawn = size * self._spare * (1 if sharpness is None else 4)
         for draw in count():
             key = (seed, crc32(purpose.encode()), draw)
-            sample = self.sampler.draw(drawn, key)
+            sample, random = self.sampler.draw(drawn, key), np.random.default_rng(key)
             weights = np.asarray(sample.mass) / self.rough_omega_volume
-            priority = weights * np.sqrt(1 + weights**2)
-            if sharpness is not None:
-                priority = priority * np.asarray(sharpness(self.scaled(sample.z)))
-            chosen, chance = _priority_sample(priority, size, np.random.default_rng(key))
-            yield from self._split(sample, chosen, weights[chosen] / chance * size / drawn, draw * drawn)
+            offered = Candidates(sample.z, weights, np.sqrt(1 + weights**2), np.asarray(sample.cluster))
+            offered = offered if sharpness is None else sharpness.favouring(offered, size, random)
+            chosen, chance = _priority_sample(offered.weight * offered.need, size, random)
+            order = np.argsort(offered.place[chosen], kind="stable")
+            chosen, weights = chosen[order], (offered.weight[chosen] / chance * size / drawn)[order]
+            clusters = np.unique(offered.place[chosen], return_inverse=True)[1] + draw * size
+            for part in np.split(np.arange(size), _BLOCKS_PER_DRAW):
+                z = spread(self._gather(offered.z, chosen[part]))
+                yield spread(Block(z, *self.frames(z), *jax.device_put((weights[part], clusters[part]))))
 
 
 def _priority_sample(
@@ -139,7 +144,7 @@ class Pool:
     def recycled(self, reuse: int, seed: int) -> Iterator[Block]:
         """Endless blocks, of which one in `reuse` is new. The rest are among those that memory can keep."""
         random = np.random.default_rng(seed)
-        most = (1.5e9 if on_cpu() else 1e10) / sum(leaf.nbytes for leaf in jax.tree.leaves(self.take(1)))
+        most = bytes_to_keep() / sum(leaf.nbytes for leaf in jax.tree.leaves(self.take(1)))
         yield from list(self.kept)
         for number in count():
             if number % reuse:
