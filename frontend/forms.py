@@ -22,6 +22,7 @@ from hymkit.bridge.class_lowering import class_coordinates
 from hymkit.bridge.product_lowering import lower_words
 from hymkit.connection import HymMetric
 from hymkit.numerics.device import double_precision
+from hymkit.numerics.form_training import training_curves
 from hymkit.numerics.geometry import Block
 from hymkit.numerics.harmonic import SummandForms
 from hymkit.numerics.small import matmul
@@ -99,6 +100,9 @@ class HarmonicForms(Result):
 
     `error` estimates the largest relative excess of a form's squared norm over the harmonic form's, in the
     metrics that were given; `converged` says whether it met the tolerance.
+
+    A network's `training` has rows for some numbers of training "points", measured on validation points: the
+    "rayleigh" quotient and the norm of the "codifferential" of each class, and the "spectrum" of G.
     """
 
     def __init__(self, hym: HymMetric, selection: Selection, solved: list[SolvedSummand], tol: float) -> None:
@@ -106,6 +110,7 @@ class HarmonicForms(Result):
         self._selection, self._solved = selection, solved
         self.error = max((part.forms.relative_excess for part in solved), default=0.0)
         self.converged = bool(self.error <= tol)
+        self.training = training_curves([(part.forms.training, part.mixing) for part in solved])
 
     def __len__(self) -> int:
         return len(self.classes)

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure, FigureBase
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from hymkit.algebra.errors import InputError
 from hymkit.couplings import Couplings
@@ -53,6 +53,10 @@ def convergence(result: Any, figure: FigureBase) -> None:
             axes.axhline(tol, color="grey", linestyle="--", label="tolerance")
         title = "Ricci-flat metric" if stage == "metric" else "HYM metric, trace-free part"
         axes.set(xscale="log", yscale="log", xlabel="real parameters", ylabel=names[0][0], title=title)
+        low, high = axes.get_xlim()
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+        axes.xaxis.set_minor_formatter(NullFormatter())
         axes.legend()
 
 

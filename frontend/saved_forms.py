@@ -15,10 +15,12 @@ from hymkit.archive import Document, FormatError
 from hymkit.bridge.plain import ClassData, Polynomials
 from hymkit.forms import Selection
 from hymkit.numerics.corrections import Sections
+from hymkit.numerics.families import Member
 from hymkit.numerics.fibres import Fibres
 from hymkit.numerics.full_corrections import FullCorrections
 from hymkit.numerics.harmonic import SummandForms
 from hymkit.numerics.hym import SummandMetric
+from hymkit.numerics.network_corrections import HeadedNetwork, NetworkCorrections
 from hymkit.numerics.reference_forms import ReferenceForms
 from hymkit.numerics.sector_corrections import SectorCorrections
 from hymkit.saved_algebra import class_document, number, read_class, read_number, unknown
@@ -107,9 +109,35 @@ class Products:
         (left, of_left), (right, of_right) = self._left, self._right
         return self.sections.slots[left[i]], right[j], of_left[i] * of_right[j]
 
+    def whole(self, values: np.ndarray) -> np.ndarray:
+        """Stored coefficients (..., left, right), as those of the sections: (..., slots, monomials t)."""
+        sections = self.sections
+        table = np.zeros((*values.shape[:-2], np.prod(sections.layout), len(sections.right)), values.dtype)
+        slots, right, factors = self.find(*np.indices(values.shape[-2:], sparse=True))
+        table[..., slots, right] = values * factors
+        return table
+
+
+def _network_document(corrections: NetworkCorrections) -> Document:
+    """The hidden layers, and the heads as [feature, real or imaginary, class, left, right]."""
+    stored = fields(corrections, NetworkCorrections, "sections member")
+    (*layers, heads), sections = stored["member"].parameters, stored["sections"]
+    return sections_document(sections) | {"layers": layers, "values": heads[..., sections.slots, :]}
+
+
+def _read_network(stored: Document, products: Products, classes: int) -> NetworkCorrections:
+    layers = stored["layers"]
+    family = HeadedNetwork(products.sections, tuple(layer.shape[1] for layer in layers), classes)
+    parameters = *layers, products.whole(stored["values"])
+    if [array.shape for array in parameters] != family.shapes:
+        raise ValueError(f"a network whose arrays are not of the shapes {family.shapes}")
+    return NetworkCorrections(products.sections, Member(family, parameters))
+
 
 def _corrections_document(corrections: Any) -> Document:
     """c[class, left, right]: a whole array, or else its entries at `places` (entries, 3)."""
+    if isinstance(corrections, NetworkCorrections):
+        return _network_document(corrections)
     if not isinstance(corrections, FullCorrections | SectorCorrections):
         raise unknown(corrections)
     sections, table = corrections.sections, np.asarray(corrections._coefficients)
@@ -132,12 +160,12 @@ def _corrections_document(corrections: Any) -> Document:
 def _read_corrections(stored: Document, hym: SummandMetric, classes: np.ndarray, sectors: np.ndarray) -> Any:
     products = Products(stored, hym)
     sections = products.sections
+    if "layers" in stored:
+        return _read_network(stored, products, len(classes))
     corrections: Any
     if stored["places"] is None:
         corrections = FullCorrections(sections, classes)
-        table = np.zeros(corrections._coefficients.shape, complex)
-        slots, right, factors = products.find(*np.indices(stored["values"].shape[1:], sparse=True))
-        table[:, slots, right] = stored["values"] * factors
+        table = products.whole(stored["values"]).reshape(corrections._coefficients.shape)
     else:
         owner, i, j = stored["places"].T
         slots, right, factors = products.find(i, j)
@@ -157,7 +185,7 @@ def _read_corrections(stored: Document, hym: SummandMetric, classes: np.ndarray,
 
 def summand_document(forms: SummandForms) -> Document:
     stored = fields(
-        forms, SummandForms, "classes sectors excess relative_excess", "metric reference corrections"
+        forms, SummandForms, "classes sectors excess relative_excess training", "metric reference corrections"
     )
     return stored | {
         "reference": _reference_document(forms.reference),
@@ -169,6 +197,5 @@ def read_summand(stored: Document, hym: SummandMetric) -> SummandForms:
     classes, sectors = stored["classes"], stored["sectors"]
     corrections = stored["corrections"] and _read_corrections(stored["corrections"], hym, classes, sectors)
     reference = _read_reference(stored["reference"], hym.fibres)
-    return SummandForms(
-        hym, reference, classes, sectors, corrections, stored["excess"], stored["relative_excess"]
-    )
+    measures = stored["excess"], stored["relative_excess"], stored.get("training", {})
+    return SummandForms(hym, reference, classes, sectors, corrections, *measures)

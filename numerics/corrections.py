@@ -43,7 +43,7 @@ class Sections:
 
     def __init__(self, metric: KahlerMetric, degrees: np.ndarray, twist: np.ndarray) -> None:
         geometry, self.twist = metric.geometry, twist
-        self._axes, self._weight = geometry.axes, partial(inverse_weight, *metric.share(twist), geometry.axes)
+        self.axes, self._weight = geometry.axes, partial(inverse_weight, *metric.share(twist), geometry.axes)
         self.dimensions = geometry.manifold.dimensions
         self.left = Monomials(self.dimensions, twist - degrees)
         self.right = Monomials(self.dimensions, twist)
@@ -60,7 +60,7 @@ class Sections:
 
     def jets(self, z: Array, tangents: Array) -> tuple[Array, Array]:
         """conj m (N, 1 + m, rank B, width) and t (N, 1 + m, monomials)."""
-        left, right = (evaluate(*self._axes.adapted(z, tangents)) for evaluate in self._evaluators)
+        left, right = (evaluate(*self.axes.adapted(z, tangents)) for evaluate in self._evaluators)
         return left.conj(), right
 
     def mean_weight(self, block: Block) -> float:

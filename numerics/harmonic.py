@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, pairwise, takewhile
 
@@ -13,16 +13,19 @@ from jax import Array
 
 from hymkit.bridge.errors import InputError
 from hymkit.bridge.plain import Symmetry
+from hymkit.numerics.ansatze import Network, read_ansatz
 from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.corrections import Sections
 from hymkit.numerics.degrees import twists
 from hymkit.numerics.device import on_cpu
 from hymkit.numerics.excess import Judge, Sampled
+from hymkit.numerics.form_training import Table, train_corrections, untrained
 from hymkit.numerics.full_corrections import FullCorrections
 from hymkit.numerics.geometry import Block, Pool
 from hymkit.numerics.groups import phases_only, trivial
 from hymkit.numerics.hym import SummandMetric
 from hymkit.numerics.monomials import monomial_count
+from hymkit.numerics.network_corrections import NetworkCorrections
 from hymkit.numerics.normal_equations import most_unknowns
 from hymkit.numerics.reduced_classes import reduced
 from hymkit.numerics.reference_forms import ReferenceForms
@@ -34,7 +37,7 @@ from hymkit.numerics.tied_corrections import MOST_PRODUCTS, tied_corrections
 _CHECK_POINTS = 2048
 _MOST_PASSES = 8  # The problem is linear and starts well, so more would gain nothing.
 
-Corrections = SectorCorrections | FullCorrections
+Corrections = SectorCorrections | FullCorrections | NetworkCorrections
 
 
 @jax.jit
@@ -47,7 +50,8 @@ class SummandForms:
     """The harmonic forms of the basis classes numbered `classes`, which fill whole `sectors`.
 
     `excess` (classes, classes) estimates by how much <eta_a conj eta_b> lies above the matter metric, and
-    `relative_excess` is its largest diagonal entry on orthonormal forms.
+    `relative_excess` is its largest diagonal entry on orthonormal forms. A network has `training`, as
+    `train_corrections` gives it.
     """
 
     metric: SummandMetric
@@ -57,6 +61,7 @@ class SummandForms:
     corrections: Corrections | None
     excess: np.ndarray
     relative_excess: float
+    training: Table = field(default_factory=dict)
 
     def gauged(self, block: Block, derivatives: bool = True) -> Block:
         """From a block whose data is the Kähler potential."""
@@ -157,6 +162,50 @@ class _Choices:
         return min(options, key=lambda option: option[1], default=None)
 
 
+def _climb(
+    hym: SummandMetric,
+    choices: _Choices,
+    train: Pool,
+    unseen: list[Block],
+    judge: Judge,
+    settings: Settings,
+    budget: Budget,
+) -> Corrections | None:
+    """The best algebraic corrections, of ever larger twists."""
+    metric, bundle, classes = hym.lines.metric, hym.fibres.bundle, choices.classes
+    best: Corrections | None = None
+    seconds_per_work, closing = 0.0, 0.0
+    for number, (level, following) in enumerate(pairwise(chain(choices.levels(), [None]))):
+        # The two smallest fits take moments, and are worth trying whatever the time.
+        may_stop = best is not None or number > 1
+        is_met = judge.is_judged and judge.relative_excess <= settings.tol
+        if level is None or is_met or (may_stop and budget.left < 2 * closing):
+            break
+        began, sections = budget.spent, Sections(metric, bundle.degrees, level[0])
+        corrections: Corrections
+        if option := choices.by_sector(sections, unseen[0]):
+            corrections, work = option
+            if may_stop and seconds_per_work * work > budget.left - closing:
+                break
+            corrections.solve(train, budget)
+            seconds_per_work = (budget.spent - began) / work
+        elif level[1] > choices.most_in_full:
+            break
+        else:
+            corrections = FullCorrections(sections, classes)
+            if isinstance(best, FullCorrections):
+                corrections.start_from(best, unseen[0])
+            growth = (following[1] / level[1]) ** 2 if following else 0
+            plan = Plan(level[1] / bundle.rank, growth, most_passes=_MOST_PASSES)
+            corrections.solve(train, judge.white, plan, budget.less(3 * closing))
+        began = budget.spent
+        if judge.accept(_sampled(corrections, classes, unseen)):
+            best = corrections
+            budget.report(f"error {judge.relative_excess:.1e}")
+        closing = budget.spent - began
+    return best
+
+
 def solve_harmonic(
     hym: SummandMetric, reference: ReferenceForms, wanted: np.ndarray, settings: Settings
 ) -> SummandForms:
@@ -177,37 +226,15 @@ def solve_harmonic(
         weights = np.concatenate([block.weight for block in unseen])
         judge = Judge(weights, choices.sectors, _sampled(None, classes, unseen), metric.kahler.mean())
         _require_independent(judge.sizes)
+        forms = partial(SummandForms, hym, reference, classes, choices.sectors)
+        by_network = isinstance(read_ansatz(settings.ansatz), Network)
         # The codifferential of an excess is at least the first eigenvalue times it: with none, there is none.
         if judge.residual(judge.history[0]).max() < 1e-20:
-            return SummandForms(hym, reference, classes, choices.sectors, None, 0 * judge.excess, 0.0)
-        best: Corrections | None = None
-        seconds_per_work, closing = 0.0, 0.0
-        for number, (level, following) in enumerate(pairwise(chain(choices.levels(), [None]))):
-            # The two smallest fits take moments, and are worth trying whatever the time.
-            may_stop = best is not None or number > 1
-            is_met = judge.is_judged and judge.relative_excess <= settings.tol
-            if level is None or is_met or (may_stop and budget.left < 2 * closing):
-                break
-            began, sections = budget.spent, Sections(metric, bundle.degrees, level[0])
-            corrections: Corrections
-            if option := choices.by_sector(sections, unseen[0]):
-                corrections, work = option
-                if may_stop and seconds_per_work * work > budget.left - closing:
-                    break
-                corrections.solve(train, budget)
-                seconds_per_work = (budget.spent - began) / work
-            elif level[1] > choices.most_in_full:
-                break
-            else:
-                corrections = FullCorrections(sections, classes)
-                if isinstance(best, FullCorrections):
-                    corrections.start_from(best, unseen[0])
-                growth = (following[1] / level[1]) ** 2 if following else 0
-                plan = Plan(level[1] / bundle.rank, growth, most_passes=_MOST_PASSES)
-                corrections.solve(train, judge.white, plan, budget.less(3 * closing))
-            began = budget.spent
-            if judge.accept(_sampled(corrections, classes, unseen)):
-                best = corrections
-                budget.report(f"error {judge.relative_excess:.1e}")
-            closing = budget.spent - began
-    return SummandForms(hym, reference, classes, choices.sectors, best, judge.excess, judge.relative_excess)
+            return forms(None, 0 * judge.excess, 0.0, untrained(judge) if by_network else {})
+        best: Corrections | None
+        if by_network:
+            sections = Sections(metric, bundle.degrees, bundle.degrees.max(0).clip(0))
+            best, training = train_corrections(sections, classes, train, unseen, judge, settings, budget)
+        else:
+            best, training = _climb(hym, choices, train, unseen, judge, settings, budget), {}
+    return forms(best, judge.excess, judge.relative_excess, training)
