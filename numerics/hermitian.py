@@ -60,6 +60,7 @@ class FormSpace:
         self._row = monomials.summand * width + offsets.reshape(-1)[cell] + within
         self._slot = bins[self.sector] * self.side + self._row
         self.entry_count = int((np.bincount(self.sector) ** 2).sum())
+        self._alike = not self.sector.any() and bool((self.degrees == self.degrees[0]).all())
 
     def place(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
         """The flat position of h_ij, for monomials of one sector."""
@@ -130,6 +131,10 @@ class FormSpace:
         """Their jets (N, 1 + m, *layout)."""
         return self._evaluator(*self.geometry.axes.adapted(z, tangents))
 
+    def _distinct_sections(self, z: Array, tangents: Array) -> Array:
+        jets = self.sections(z, tangents)
+        return jets[:, :, :, :1] if self._alike else jets
+
     def _slice(self, z: Array) -> int:
         # Larger temporaries come fresh from the operating system, which costs more than the product.
         bins, summands, _ = self.layout
@@ -140,21 +145,19 @@ class FormSpace:
     def gram_gradient(self, cotangent: Array, z: Array, tangents: Array) -> Array:
         """The Hermitian G with Re sum(cotangent * gram(h, z, tangents)) = Re tr(G h)."""
 
-        def of_slice(cotangent: Array, *point: Array) -> list[Array]:
-            return kernels.gram_gradient(cotangent, self.sections(*point))
+        def of_slice(cotangent: Array, *point: Array) -> Array:
+            return kernels.gram_gradient(cotangent, self._distinct_sections(*point), self._alike)
 
-        return kernels.hermitian_gradient(
-            sum_of_slices(of_slice, self._slice(z), cotangent, z, tangents), self.layout
-        )
+        return kernels.hermitian_gradient(sum_of_slices(of_slice, self._slice(z), cotangent, z, tangents))
 
     @cached_property
     def gram(self) -> Callable[[Array, Array, Array], Array]:
         """(matrix, z, tangents) -> the table (N, 1 + m, 1 + m, summands, summands)."""
 
         def table(matrix: Array, z: Array, tangents: Array) -> Array:
-            real = kernels.real_matrix(matrix, self.layout)
+            real = kernels.real_matrix(matrix, self.layout, self._alike)
             return in_slices(
-                lambda *point: kernels.gram(real, self.sections(*point)), self._slice(z), z, tangents
+                lambda *point: kernels.gram(real, self._distinct_sections(*point)), self._slice(z), z, tangents
             )
 
         return shared_jit(table)

@@ -1,7 +1,9 @@
 """The inner loops over sections: the table d_mu s h (d_nu s)^dagger, its transpose and its Jacobian.
 
 Sections come as jets (N, 1 + m, bins, summands, width) and h as (bins, summands * width, summands * width).
-Products are done in real arithmetic, where XLA is more than twice as fast as in complex.
+If there is one bin, and all summands have the same sections, the jets may hold those of the first alone.
+Products are done in real arithmetic, where XLA is more than twice as fast as in complex. As h is Hermitian,
+the real matrix C = Re h + Im h determines it, and costs half as much to multiply.
 """
 
 from __future__ import annotations
@@ -13,8 +15,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-_LEAST_BAND = 64  # Monomials. Narrower bands cost more to compile than they save.
-
 
 def _as_real(values: Array) -> Array:
     return jnp.concatenate([values.real, values.imag], -1)
@@ -25,45 +25,31 @@ def _with_turned(values: Array, axis: int) -> Array:
     return jnp.concatenate([_as_real(values), _as_real(1j * values)], axis)
 
 
-def _bands(layout: tuple[int, ...]) -> list[tuple[int, int]]:
-    """Ranges of summands. Each is paired only with itself and those after it, since h is Hermitian."""
-    _, summands, width = layout
-    step = -(-_LEAST_BAND // width) if summands * width >= 4 * _LEAST_BAND else summands
-    return [(first, min(first + step, summands)) for first in range(0, summands, step)]
-
-
 def _rows(jets: Array) -> Array:
-    """Real rows (bins * summands, N (1 + m), 2 width)."""
-    return _as_real(jets).transpose(2, 3, 0, 1, 4).reshape(-1, len(jets) * jets.shape[1], 2 * jets.shape[4])
+    """The real parts of all orders, then the imaginary parts."""
+    return jnp.concatenate([jets.real, jets.imag], 1)
 
 
-def real_matrix(matrix: Array, layout: tuple[int, int, int]) -> list[Array]:
-    """h as it acts on real rows, by band: (bins * summands in it, 2 width, summands from it * 2 width)."""
-    bins, summands, width = layout
-    blocks = matrix.reshape(bins, summands, width, summands, width)
-    bands = (blocks[:, first:end, :, first:] for first, end in _bands(layout))
-    return [_with_turned(band, 2).reshape(bins * band.shape[1], 2 * width, -1) for band in bands]
+def real_matrix(matrix: Array, layout: tuple[int, int, int], alike: bool) -> Array:
+    """C as (bins, summands, width, summands, width), or as (width, summands, summands, width) if `alike`."""
+    real = (matrix.real + matrix.imag).reshape(*layout, *layout[1:])
+    return jnp.swapaxes(real[0], 0, 1) if alike else real
 
 
-def gram(real: list[Array], jets: Array) -> Array:
+def gram(real: Array, jets: Array) -> Array:
     """The table M[mu, nu, a, b] = d_mu s_a h_ab (d_nu s_b)^dagger, where d_0 s = s, for each point."""
-    count, orders, bins, summands, width = jets.shape
-    both, bands = _with_turned(jets, 1), []
-    for (first, end), band in zip(_bands(jets.shape[2:]), real, strict=True):
-        images = (_rows(jets[:, :, :, first:end]) @ band).reshape(
-            bins, end - first, count, orders, -1, 2 * width
-        )
-        parts = jnp.einsum("gapmbw,pngbw->pmnab", images, both[:, :, :, first:])
-        bands.append(jnp.pad(parts, [(0, 0)] * 4 + [(first, 0)]))
-    table = jax.lax.complex(*jnp.split(jnp.concatenate(bands, 3), 2, 2))
-    return table if len(bands) == 1 else jnp.where(_computed(jets.shape[2:]), table, table_dagger(table))
-
-
-def _computed(layout: tuple[int, ...]) -> np.ndarray:
-    """Which pairs (summands, summands) the bands hold."""
-    return np.array(
-        [np.arange(layout[1]) >= first for first, end in _bands(layout) for _ in range(first, end)]
-    )
+    rows, orders = _rows(jets), jets.shape[1]
+    if real.ndim == 4:
+        # One wide product, whose result the second reads in place: twice as fast as the general case.
+        rows = rows[:, :, 0, 0]
+        images = (rows.reshape(-1, len(real)) @ real.reshape(len(real), -1)).reshape(len(rows), -1, len(real))
+        parts = jnp.einsum("pkw,pnw->pkn", images, rows).reshape(*rows.shape[:2], *real.shape[1:3], -1)
+        parts = jnp.moveaxis(parts, -1, 2)
+    else:
+        parts = jnp.einsum("gapmbw,pngbw->pmnab", jnp.einsum("pmgai,gaibw->gapmbw", rows, real), rows)
+    x, y = slice(orders), slice(orders, None)
+    table = jax.lax.complex(parts[:, x, x] + parts[:, y, y], parts[:, y, x] - parts[:, x, y]) * (0.5 + 0.5j)
+    return table + table_dagger(table)
 
 
 def table_dagger(table: Array) -> Array:
@@ -71,35 +57,23 @@ def table_dagger(table: Array) -> Array:
     return jnp.swapaxes(jnp.swapaxes(table, -4, -3), -2, -1).conj()
 
 
-def gram_gradient(cotangent: Array, jets: Array) -> list[Array]:
+def gram_gradient(cotangent: Array, jets: Array, alike: bool) -> Array:
     """The gradient of Re sum(cotangent * gram(real, jets)) with respect to `real`."""
-    count, orders, bins = jets.shape[:3]
-    computed = _computed(jets.shape[2:])
-    cotangent = cotangent + table_dagger(cotangent * ~computed) if not computed.all() else cotangent
-    both = _with_turned(jets, 1).transpose(2, 1, 0, 3, 4)
-    weights = jnp.concatenate([cotangent.real, -cotangent.imag], 2).transpose(2, 3, 0, 1, 4)
-    bands = []
-    for first, end in _bands(jets.shape[2:]):
-        images = sum(
-            weights[k, first:end, :, :, first:, None] * both[:, k, None, :, None, first:]
-            for k in range(2 * orders)
-        )
-        rows = jnp.swapaxes(_rows(jets[:, :, :, first:end]), 1, 2)
-        bands.append(rows @ jnp.reshape(images, (len(rows), count * orders, -1)))
-    return bands
+    rows, table = _rows(jets), (cotangent + table_dagger(cotangent)) * (0.5 + 0.5j)
+    weights = jnp.concatenate([_rows(table.swapaxes(1, 2)), _rows(1j * table.swapaxes(1, 2))], 2)
+    if not alike:
+        return jnp.einsum("pmgai,gapmbw->gaibw", rows, jnp.einsum("pnmab,pngbw->gapmbw", weights, rows))
+    rows, width = rows[:, :, 0, 0], jets.shape[-1]
+    images = jnp.moveaxis(weights, 1, -1).reshape(len(rows), -1, rows.shape[1]) @ rows
+    rows = rows.reshape(-1, width)
+    return (rows.T @ images.reshape(len(rows), -1)).reshape(width, *table.shape[-2:], width)
 
 
-def hermitian_gradient(real: list[Array], layout: tuple[int, int, int]) -> Array:
+def hermitian_gradient(real: Array) -> Array:
     """The Hermitian G with Re tr(G h) = the sum of real * real_matrix(h) for every Hermitian h."""
-    bins, summands, width = layout
-    bands = []
-    for (first, end), band in zip(_bands(layout), real, strict=True):
-        parts = band.reshape(bins, end - first, 2, width, -1, 2, width)
-        (rr, ri), (ir, ii) = parts.transpose(2, 5, 0, 1, 3, 4, 6)
-        gradient = jax.lax.complex(rr + ii, ri - ir).reshape(bins, (end - first) * width, -1)
-        bands.append(jnp.pad(gradient, [(0, 0), (0, 0), (first * width, 0)]))
-    gradient = jnp.concatenate(bands, 1)
-    return (gradient + jnp.swapaxes(gradient, 1, 2).conj()) / 2
+    real = jnp.swapaxes(real, 0, 1)[None] if real.ndim == 4 else real
+    real = real.reshape(len(real), real.shape[1] * real.shape[2], -1)
+    return jax.lax.complex(real + real.mT, real - real.mT) / 2
 
 
 class Runs(NamedTuple):

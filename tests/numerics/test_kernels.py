@@ -9,8 +9,8 @@ from hymkit.numerics import kernels
 from hymkit.numerics.device import blockwise, double_precision, in_slices
 from hymkit.numerics.normal_equations import NormalEquations
 
-# The second is wide enough to be cut into bands, of two summands and of one.
-LAYOUTS = pytest.mark.parametrize("layout", [(3, 2, 4), (2, 7, 40)])
+# In the second, all summands have the same sections.
+LAYOUTS = pytest.mark.parametrize(("layout", "alike"), [((3, 2, 4), False), ((1, 3, 5), True)])
 
 
 @pytest.fixture(autouse=True)
@@ -19,14 +19,10 @@ def float64():
         yield
 
 
-def jets_and_form(layout):
+def jets_and_form(layout, alike):
     half = complex_normal(1, layout[0], *[layout[1] * layout[2]] * 2)
-    return complex_normal(0, 5, 3, *layout), half + dagger(half)
-
-
-@jax.jit
-def gram(jets, form):
-    return kernels.gram(kernels.real_matrix(form, jets.shape[2:]), jets)
+    jets = complex_normal(0, 5, 3, *layout)
+    return np.broadcast_to(jets[:, :, :, :1], jets.shape) if alike else jets, half + dagger(half)
 
 
 def plain_gram(jets, form):
@@ -35,17 +31,18 @@ def plain_gram(jets, form):
 
 
 @LAYOUTS
-def test_gram_is_the_table_of_the_form(layout):
-    jets, form = jets_and_form(layout)
-    assert_close(gram(jets, form), plain_gram(jets, form))
+def test_gram_is_the_table_of_the_form(layout, alike):
+    jets, form = jets_and_form(layout, alike)
+    found = jax.jit(kernels.gram)(kernels.real_matrix(form, layout, alike), jets)
+    assert_close(found, plain_gram(jets, form))
 
 
 @LAYOUTS
-def test_gram_gradient_is_the_direction_of_ascent(layout):
-    jets, form = jets_and_form(layout)
+def test_gram_gradient_is_the_direction_of_ascent(layout, alike):
+    jets, form = jets_and_form(layout, alike)
     cotangent = complex_normal(2, 5, 3, 3, layout[1], layout[1])
     ascent = np.conj(jax.jit(jax.grad(lambda form: (cotangent * plain_gram(jets, form)).sum().real))(form))
-    found = jax.jit(lambda *a: kernels.hermitian_gradient(kernels.gram_gradient(*a), layout))(cotangent, jets)
+    found = jax.jit(lambda *a: kernels.hermitian_gradient(kernels.gram_gradient(*a, alike)))(cotangent, jets)
     assert_close(found, (ascent + dagger(ascent)) / 2)
 
 
