@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from typing import Any
 
 from hymkit.archive import Document, parsing, read_bytes
@@ -56,6 +57,8 @@ class Checkpoint:
 
     def _add(self, new: Any) -> None:
         *_, stage = new.lineage
+        seconds, first_line = self._spent + self._clock.spent, repr(new).splitlines()[0]
+        logging.getLogger("hymkit").info("%4.0f s  %s", seconds, first_line)
         rivals = [old for old in self._results if type(old) is type(new)]
         if stage == "couplings" and any(old.error < new.error for old in rivals):
             return

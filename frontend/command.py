@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import argparse
 import io
+import logging
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -43,9 +44,24 @@ def _changes(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None}
 
 
+@contextmanager
+def _stages_logged() -> Iterator[None]:
+    """A line on stderr for each finished stage. Progress bars show only in a terminal."""
+    logger, handler = logging.getLogger("hymkit"), logging.StreamHandler()
+    level = logger.level
+    handler.setLevel(logging.INFO)
+    logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
 def _run(model: ModelFile, arguments: argparse.Namespace) -> int:
     print(f"{model.title}: {model.source!r}", flush=True)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), _stages_logged():
         result = model.run(arguments.out, **_changes(arguments))
     print(*result.lineage.values(), f"Report: {arguments.out / 'report.html'}", sep="\n")
     if not result.converged:
