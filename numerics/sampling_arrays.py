@@ -18,6 +18,7 @@ State = tuple[Array, ...]
 Step = Callable[[State, State], tuple[State, Array]]
 
 _ONE_THREAD = 2**15  # multiplications
+_CACHE_BYTES = 2**21
 
 
 def namespace(array: Array) -> Any:
@@ -135,6 +136,8 @@ def unit_rows(rows: Array) -> Array:
 
 def least_norm(augmented: Array, width: int) -> Array:
     """The shortest solutions x (k, width, N) of A x = b, given the rows [A, b] (r, width + k, N)."""
+    if isinstance(augmented, np.ndarray) and augmented.nbytes > _CACHE_BYTES and augmented.shape[-1] > 1:
+        return np.concatenate([least_norm(half, width) for half in np.array_split(augmented, 2, -1)], -1)
     solution = 0
     for row, length in zip(*orthogonalise(augmented, width), strict=True):
         solution += (row[width:] * (1 / length))[:, None] * row[:width].conj()
