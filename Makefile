@@ -37,8 +37,10 @@ wheel-check:
 		env/bin/python source/examples/section_4_couplings.py --quick; \
 	done
 
-benchmarks: $(INSTALLED)
-	$(BIN)/python benchmarks/targets.py
+# JOBS picks some, as in JOBS=quick or JOBS=small. JOBS=--list names them all.
+benchmarks:
+	$(MAKE) install EXTRAS=$(EXTRAS),peers
+	$(BIN)/python benchmarks/run.py $(JOBS)
 
 gpu-check: $(INSTALLED)
 	$(BIN)/python benchmarks/gpu_check.py

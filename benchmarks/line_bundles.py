@@ -1,5 +1,6 @@
 """Line bundle cohomology: two large cases, and 500 random ones against pyCICY if that can be imported."""
 
+import argparse
 import logging
 import random
 import time
@@ -28,7 +29,6 @@ CONFIGURATIONS = [
     ([[2, 1, 1, 1], [2, 1, 1, 1], [2, 1, 1, 1]], 5),
     ([[1, 1, 1], [1, 1, 1], [1, 1, 1], [1, 1, 1], [1, 1, 1]], 4),
 ]
-BUNDLES_EACH = 50
 
 
 def load_peer() -> Any:
@@ -64,7 +64,9 @@ def explain(X: CalabiYau, peer: Any, degree: tuple[int, ...], theirs: tuple[int,
 
 
 def main() -> None:
-    peer_class = load_peer()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bundles", type=int, default=50, help="on each of the 10 manifolds")
+    each, peer_class = parser.parse_args().bundles, load_peer()
     for configuration, degree in LARGE:
         start = time.process_time()
         answer = CalabiYau.generic(configuration).O(degree).cohomology()
@@ -82,7 +84,7 @@ def main() -> None:
     for configuration, bound in CONFIGURATIONS:
         X, peer = CalabiYau.generic(configuration), peer_class(configuration)
         degrees: dict[tuple[int, ...], None] = {}
-        while len(degrees) < BUNDLES_EACH:
+        while len(degrees) < each:
             degrees[tuple(generator.randint(-bound, bound) for _ in configuration)] = None
         for drawn in degrees:
             start = time.process_time()
@@ -95,7 +97,7 @@ def main() -> None:
             if ours != theirs:
                 reason = explain(X, peer, drawn, theirs)
                 print(f"O{drawn} on {configuration}: hymkit {ours}, pyCICY {theirs}. {reason}", flush=True)
-    total = BUNDLES_EACH * len(CONFIGURATIONS)
+    total = each * len(CONFIGURATIONS)
     print(f"{agreeing} of {total} agree. CPU: hymkit {our_seconds:.1f} s, pyCICY {peer_seconds:.1f} s")
 
 
