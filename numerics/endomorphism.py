@@ -67,8 +67,8 @@ def _trace_free_exponential(h: Jet) -> Jet:
 
 def _real_form(weights: Array) -> Array:
     """From (inputs, summands, width, 2, columns), with Re and Im, to what acts on rows (Re s, Im s)."""
-    weights = jnp.moveaxis(weights, 0, 2)
-    turned = jnp.stack([-weights[..., 1, :], weights[..., 0, :]], -2)
+    weights = jnp.moveaxis(weights, 0, -1)
+    turned = jnp.stack([-weights[:, :, 1], weights[:, :, 0]], 2)
     return jnp.concatenate([weights, turned], 1)
 
 
@@ -77,13 +77,14 @@ def _combined(sections: Array, inputs: Functions, real: Array) -> Jet:
 
     The sections meet the weights first: they need no gradient, and have half as many derivatives.
     """
-    (count, orders, summands, _), (_, _, size, _, columns) = sections.shape, real.shape
+    (count, orders, summands, _), size = sections.shape, real.shape[-1]
     rows = jnp.moveaxis(jnp.concatenate([sections.real, sections.imag], -1), 2, 0)
-    mixed = rows.reshape(summands, count * orders, -1) @ real.reshape(summands, -1, size * 2 * columns)
-    channels = jnp.concatenate(inputs, 1)[:, None]
-    channels = jnp.broadcast_to(channels, (summands, count, orders, *channels.shape[2:]))
-    table = channels @ mixed.reshape(summands, count, orders, size, 2 * columns)
-    table = jnp.moveaxis(jax.lax.complex(*jnp.split(table, 2, -1)), 0, 3)
+    mixed = rows.reshape(summands, count * orders, -1) @ real.reshape(*real.shape[:2], -1)
+    channels = jnp.broadcast_to(jnp.concatenate(inputs, 1).mT, (summands, count, size, 2 * orders))
+    table = (mixed.reshape(summands, count, -1, size) @ channels).reshape(
+        summands, count, orders, 2, -1, 2 * orders
+    )
+    table = jax.lax.complex(table[:, :, :, 0], table[:, :, :, 1]).transpose(1, 2, 4, 0, 3)
     value, p, q, laplacian = jnp.split(table, [1, orders, 2 * orders - 1], 2)
     crossed = jnp.trace((p - 1j * q)[:, 1:], axis1=1, axis2=2)[:, None]
     d = (p + 1j * q)[:, 0] + value[:, 1:, 0]

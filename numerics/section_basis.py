@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -41,7 +41,10 @@ class UnitSections(NamedTuple):
 
 def plain_space(geometry: Geometry, degree: np.ndarray) -> FormSpace:
     """Without symmetry a form is one matrix, on the monomials in their own order."""
-    return FormSpace(geometry, degree, trivial(geometry.manifold.symmetry))
+    none = replace(
+        trivial(geometry.manifold.symmetry), fibre_charges=np.zeros((0, len(np.atleast_2d(degree))), int)
+    )
+    return FormSpace(geometry, degree, none)
 
 
 @dataclass(frozen=True, eq=False)
