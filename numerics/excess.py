@@ -41,11 +41,11 @@ class Judge:
     def __init__(self, weights: np.ndarray, sectors: np.ndarray, reference: Sampled, size: float) -> None:
         self._weights, self._related = weights / weights.sum(), sectors[:, None] == sectors
         self.history, self.is_judged, self._lowest = [reference], False, 4 / size
-        self.sizes = self._gram(reference.forms)
+        self.sizes = self.gram(reference.forms)
         # With no correction, only the order of magnitude of G is known.
         self.excess = 3 * self.sizes
 
-    def _gram(self, forms: np.ndarray) -> np.ndarray:
+    def gram(self, forms: np.ndarray) -> np.ndarray:
         return np.asarray(overlaps(forms, self._weights)) * self._related
 
     @property
@@ -80,8 +80,8 @@ class Judge:
         # A small ansatz may leave the reference nearly as it was. So little change then proves nothing.
         older, self.is_judged = max(worse, default=0), bool(worse)
         ratio = np.minimum(last / earlier[older], _SLOWEST)
-        self.excess = self._gram(self.history[older].forms - new.forms) * (ratio / (1 - ratio))[:, None]
-        self.history, self.sizes = [*self.history, new], self._gram(new.forms)
+        self.excess = self.gram(self.history[older].forms - new.forms) * (ratio / (1 - ratio))[:, None]
+        self.history, self.sizes = [*self.history, new], self.gram(new.forms)
         if not self.is_judged:
             self.excess += self.sizes * (last / self._related.sum(1) / self._lowest)[:, None]
         return True

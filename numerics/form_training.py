@@ -31,7 +31,7 @@ Table = dict[str, np.ndarray]
 
 
 def _gram_matrices(judge: Judge, fit: Sampled) -> Table:
-    return {"forms": judge._gram(fit.forms), "codifferentials": judge._gram(fit.divergences[:, None])}
+    return {"forms": judge.gram(fit.forms), "codifferentials": judge.gram(fit.divergences[:, None])}
 
 
 def untrained(judge: Judge) -> Table:

@@ -32,8 +32,9 @@ def _spread(response: Array, m: Array) -> Array:
     return products.reshape(*products.shape[:3], -1)
 
 
-def _dbar_factors(raising: Jet, m: Array) -> Array:
-    return _spread(raising.value, m[:, 1:]) + _spread(raising.dbar, m[:, :1])
+@jax.jit
+def _scales(block: Block, factor: float) -> Array:
+    return volume_weights(block)[:, None, None] * factor
 
 
 @jax.jit
@@ -52,37 +53,33 @@ class FullCorrections:
     def __init__(self, sections: Sections, classes: np.ndarray) -> None:
         self.sections, self._classes = sections, classes
         self._coefficients = jnp.zeros((len(classes), np.prod(sections.layout), len(sections.right)), complex)
-        self._slice = slice_size(
-            32 * len(classes) * self._coefficients.shape[1], least=len(sections.right) // 4
+        self._slice = slice_size(32 * len(classes) * sections.layout[1], least=64)
+        self._summed_slice = slice_size(
+            8 * len(classes) * self._coefficients.shape[1], least=len(sections.right)
         )
         self._compiled_divergences, self._compiled_dbar = (
             shared_jit(self._divergences),
             shared_jit(self._dbar),
         )
 
+    def _tables(self, coefficients: Array, z: Array, tangents: Array, orders: int) -> Array:
+        """d_nu dbar_mu phi (N, orders, 1 + m, classes, rank B), where index 0 takes no derivative."""
+        sections = self.sections
+        real = kernels.real_coefficients(coefficients.reshape(len(coefficients), *sections.layout, -1))
+
+        def of_slice(z: Array, tangents: Array) -> Array:
+            m, t = sections.jets(z, tangents)
+            return kernels.bilinear(real, t[:, :orders], m)
+
+        return in_slices(of_slice, self._slice, z, tangents)
+
     def _divergences(self, coefficients: Array, responses: Jet, z: Array, tangents: Array) -> Array:
-        real = kernels.real_coefficients(coefficients)
-
-        def of_slice(responses: Jet, z: Array, tangents: Array) -> Array:
-            m, t = self.sections.jets(z, tangents)
-            with_t = _spread(responses.value, m[:, :1]) + _spread(responses.dbar, m[:, 1:]).sum(
-                1, keepdims=True
-            )
-            with_dt = _spread(responses.d, m[:, :1]) + _spread(responses.laplacian, m[:, 1:])
-            return kernels.bilinear(real, t, jnp.concatenate([with_t, with_dt], 1))
-
-        return in_slices(of_slice, self._slice, responses, z, tangents)
+        phi = Jet.of_gram(self._tables(coefficients, z, tangents, 1 + tangents.shape[1]))
+        return jnp.concatenate(list(map(matmul, phi, responses)), 1).sum(1)
 
     def _dbar(self, coefficients: Array, raising: Jet, z: Array, tangents: Array) -> Array:
-        real = kernels.real_coefficients(coefficients)
-
-        def of_slice(raising: Jet, z: Array, tangents: Array) -> Array:
-            m, t = self.sections.jets(z, tangents)
-            factors = _dbar_factors(raising, m)
-            forms = kernels.bilinear(real, t[:, :1], factors.reshape(len(z), 1, -1, factors.shape[-1]))
-            return forms.reshape(*forms.shape[:2], *factors.shape[1:3]).swapaxes(1, 2)
-
-        return in_slices(of_slice, self._slice, raising, z, tangents)
+        phi = self._tables(coefficients, z, tangents, 1)[:, 0]
+        return matmul(phi[:, 1:], raising.value) + matmul(phi[:, :1], raising.dbar)
 
     def start_from(self, lower: FullCorrections, block: Block) -> None:
         """Take over corrections of a lower twist, times powers of |z|^2. `block` is any gauged one."""
@@ -101,7 +98,8 @@ class FullCorrections:
         """|dbar s|^2 / |s|^2 for random coefficients."""
         m, t = self.sections.jets(block.z, block.tangents)
         weights = block.weight * squared(t[:, 0]).sum(1)
-        factors = _dbar_factors(raising, m), _spread(raising.value, m[:, :1])
+        dbar = _spread(raising.value, m[:, 1:]) + _spread(raising.dbar, m[:, :1])
+        factors = dbar, _spread(raising.value, m[:, :1])
         derivatives, values = (weights @ squared(part).sum((1, 2, 3)) for part in factors)
         return derivatives / values
 
@@ -113,7 +111,7 @@ class FullCorrections:
             lowered = matmul(residuals, dagger(raising[:, 0]))[..., None] * m[:, None]
             return kernels.outer_sum(lowered.reshape(len(z), -1), t)
 
-        total = sum_of_slices(of_slice, 4 * self._slice, residuals, raising, z)
+        total = sum_of_slices(of_slice, self._summed_slice, residuals, raising, z)
         return kernels.from_real(total).reshape(self._coefficients.shape)
 
     def _linearise(self, matrices: Matrices, block: Block) -> Linearised:
@@ -142,7 +140,7 @@ class FullCorrections:
             raising, responses = self.sections.responses(block)
             # Only in the measure det g is dbar^dagger the adjoint. The weights go into the residuals, or the
             # large ones at points of little weight would make the steps too long.
-            scales = np.asarray(volume_weights(block))[:, None, None] * (scale / volume)
+            scales = _scales(block, scale / volume)
             data = raising.value, responses, _targets(block.data.divergences, mixing), scales
             return block._replace(weight=jnp.ones(len(scales)), data=data)
 

@@ -124,16 +124,25 @@ def product(a: Array, b: Array) -> Array:
 
 
 def real_coefficients(coefficients: Array) -> Array:
-    """c (classes, left, right) as it acts on real rows, (2 right, classes, 2 left)."""
-    return _with_turned(coefficients.transpose(2, 0, 1), 0)
+    """c (classes, summands, width, right) as it acts on real rows, (summands, 2 right, classes, 2 width)."""
+    return _with_turned(coefficients.transpose(1, 3, 0, 2), 1)
 
 
 def bilinear(real: Array, right: Array, left: Array) -> Array:
-    """sum_nu left_nu c right_nu, (N, classes, k), for left (N, nu, k, left) and right (N, nu, right)."""
-    images = _as_real(right).reshape(-1, len(real)) @ real.reshape(len(real), -1)
-    images = images.reshape(*right.shape[:2], real.shape[1], -1)
-    parts = jnp.einsum("pncw,pnkw->pck", images, _with_turned(left.conj(), 2))
-    return from_real(parts)
+    """The table left_mu c right_nu, (N, nu, mu, classes, summands).
+
+    Shapes: right (N, nu, right) and left (N, mu, summands, width).
+    """
+    rows = _as_real(right).reshape(-1, real.shape[1])
+
+    # A summand at a time, so that the second product reads the result of the first in place.
+    def of_summand(pair: tuple[Array, Array]) -> Array:
+        matrix, turned = pair
+        images = (rows @ matrix.reshape(len(matrix), -1)).reshape(len(right), -1, matrix.shape[2])
+        return jnp.einsum("pkw,pmw->pkm", images, turned).reshape(*right.shape[:2], matrix.shape[1], -1)
+
+    parts = jax.lax.map(of_summand, (real, jnp.moveaxis(_with_turned(left.conj(), 1), 2, 0)))
+    return from_real(parts).transpose(1, 2, 4, 3, 0)
 
 
 def outer_sum(a: Array, b: Array) -> Array:

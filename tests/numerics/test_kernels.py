@@ -46,10 +46,15 @@ def test_gram_gradient_is_the_direction_of_ascent(layout, alike):
     assert_close(found, (ascent + dagger(ascent)) / 2)
 
 
-def test_products_in_real_arithmetic():
-    c, right, left = complex_normal(0, 2, 3, 4), complex_normal(1, 5, 6, 4), complex_normal(2, 5, 6, 7, 3)
+def test_bilinear_is_the_table_of_the_coefficients():
+    c, right = complex_normal(0, 2, 3, 8, 4), complex_normal(1, 5, 6, 4)
+    left = complex_normal(2, 5, 7, 3, 8)
     found = jax.jit(lambda c, *rest: kernels.bilinear(kernels.real_coefficients(c), *rest))(c, right, left)
-    assert_close(found, np.einsum("pnki,cij,pnj->pck", left, c, right))
+    assert_close(found, np.einsum("pmbi,cbij,pnj->pnmcb", left, c, right))
+
+
+def test_products_in_real_arithmetic():
+    c, right = complex_normal(0, 2, 3, 4), complex_normal(1, 5, 6, 4)
     assert_close(jax.jit(kernels.product)(c, dagger(c)), c @ dagger(c))
     assert_close(kernels.from_real(kernels.outer_sum(right[0], right[1])), right[0].T @ right[1])
 
