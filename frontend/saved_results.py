@@ -76,7 +76,7 @@ def _hym(hym: HymMetric, refer: Refer, sources: Sources) -> Document:
     solutions = fields(lines, LineMetrics, "solutions", "metric _constants _forms")["solutions"]
 
     def summand(part: SummandMetric) -> Document:
-        return fields(part, SummandMetric, "from_kahler", "fibres solution lines") | {
+        return fields(part, SummandMetric, "from_kahler inverted", "fibres solution lines") | {
             "fit": solution_document(part.solution),
             "constant": lines._constants[part.fibres.bundle.c1.tobytes(), False],
         }
@@ -99,7 +99,8 @@ def _read_hym(stored: Document, earlier: list[Any], sources: Sources, tol: float
     lines, summands = LineMetrics(metric._fitted, solutions), []
     for (part, _), own in zip(bundle.summands, stored["summands"], strict=True):
         fibres = sources.fibres(part, stored["change"])
-        summands.append(SummandMetric(fibres, read_solution(own["fit"], geometry), lines, own["from_kahler"]))
+        kind = own["from_kahler"], own.get("inverted", False)
+        summands.append(SummandMetric(fibres, read_solution(own["fit"], geometry), lines, *kind))
         lines._constants[fibres.bundle.c1.tobytes(), False] = own["constant"]
     fitted = BundleMetric(metric._fitted, tuple(summands), stored["settings"]["seed"], [])
     vars(fitted)["error"] = Estimate(**stored["error"])  # in place of the points that it was measured on

@@ -30,6 +30,7 @@ from hymkit.connection import HymMetric
 from hymkit.couplings import Couplings, distinct
 from hymkit.forms import HarmonicForms, Selection, SolvedSummand
 from hymkit.metric import Metric
+from hymkit.numerics.ansatze import Algebraic, read_ansatz
 from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.estimate import Estimate
 from hymkit.numerics.fibres import Fibres
@@ -44,6 +45,7 @@ from hymkit.numerics.yukawa import Normalisation, integrate_residues
 from hymkit.regularity import search_for_bad_points
 
 UNPROVED = ("semistable", "undecided")
+_JUDGING_TOLERANCES = (0.1, 0.02, 0.004)
 
 
 def require_polystable(stability: Stability | Finding, refused: tuple[str, ...] = UNPROVED) -> None:
@@ -127,6 +129,17 @@ class Stages:
             else worst
         )
 
+    def _algebraic_verdict(self, metric: Metric, known: Stability, settings: Settings) -> Stability | Finding:
+        """For the ansätze whose own fits cannot show a gap: from ever finer algebraic ones."""
+        budget, fitted = Budget(settings.seconds), None
+        for tol in _JUDGING_TOLERANCES:
+            share = replace(settings, tol=tol, seconds=0.9 * budget.left, ansatz="algebraic")
+            fitted = solve_hym(metric._fitted, self.fibres, share, fitted)
+            found = self._verdict(fitted, known, metric._given)
+            if found.verdict != "undecided" or fitted.error > tol or budget.left <= 0:
+                break
+        return found
+
     def hym(
         self, metric: Metric, settings: Settings, start: HymMetric | None = None, strict: bool = True
     ) -> HymMetric:
@@ -141,13 +154,16 @@ class Stages:
                 f"Expected a bundle with the same degrees for start=, found {start._source!r:.80}."
             )
         known = bundle.stability(metric._given)
+        found = None
+        if known.verdict == "undecided" and not isinstance(read_ansatz(settings.ansatz), Algebraic):
+            found = self._algebraic_verdict(metric, known, replace(settings, seconds=budget.left / 4))
         if strict:
-            require_polystable(known, refused=("semistable",))
-        seconds = budget.left * (0.9 if known.verdict == "undecided" else 1)
+            require_polystable(found or known, refused=UNPROVED if found else ("semistable",))
+        seconds = budget.left * (0.9 if known.verdict == "undecided" and not found else 1)
         fitted = solve_hym(
             metric._fitted, self.fibres, replace(settings, seconds=seconds), start._fitted if start else None
         )
-        stability = self._verdict(fitted, known, metric._given)
+        stability = found or self._verdict(fitted, known, metric._given)
         if strict:
             require_polystable(stability)
         return HymMetric(fitted, bundle, metric, stability, settings.tol).made_with(settings)

@@ -10,7 +10,8 @@ import jax
 import numpy as np
 
 from hymkit.numerics.abelian import LineMetrics, needed_classes, solve_abelian
-from hymkit.numerics.ansatze import Network, read_ansatz
+from hymkit.numerics.ansatze import Balanced, Network, read_ansatz
+from hymkit.numerics.balanced_bundles import balance_bundle
 from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.endomorphism import Deformation
 from hymkit.numerics.estimate import Estimate
@@ -26,6 +27,7 @@ from hymkit.numerics.potential import Potential
 from hymkit.numerics.problem import Level, Trial, root_mean_square
 from hymkit.numerics.ricci_flat import KahlerMetric, potential_of, solve_ricci_flat
 from hymkit.numerics.tangent_metric import tangent_metric
+from hymkit.numerics.twisted_sections import is_cokernel, section_metric
 
 _CHECK_POINTS = 1024
 _FINAL_POINTS = 8192
@@ -47,7 +49,7 @@ def _normalised(metric: Jet, frame: Frame, potential: Potential) -> FibreMetric:
     return FibreMetric(frame, metric.scaled(scale))
 
 
-curvature = jax.jit(Jet.curvature)
+curvature, _section_metric = jax.jit(Jet.curvature), jax.jit(section_metric, static_argnums=2)
 
 
 @jax.jit
@@ -60,12 +62,14 @@ class SummandMetric:
     """The HYM metric of one summand.
 
     Its trials are metrics on B, or with `from_kahler` they are Kähler metrics, which serve TX and its dual.
+    If `inverted` they are metrics on the dual of B, which the dual of a cokernel inherits.
     """
 
     fibres: Fibres
     solution: Solution
     lines: LineMetrics
     from_kahler: bool = False
+    inverted: bool = False
 
     def at(self, block: Block, coarser: bool = False, derivatives: bool = True) -> FibreMetric:
         """At a block whose data is the Kähler potential. Without `derivatives` the jet's may be NaN."""
@@ -74,6 +78,8 @@ class SummandMetric:
         if self.from_kahler:
             axes, dual = self.fibres.geometry.axes, bundle.tangent_power < 0
             metric = tangent_metric(partial(potential_of, trial), axes, frame, block, dual, derivatives)
+        elif self.inverted:
+            metric = _section_metric(frame, trial.grams(block)[0], True)
         else:
             metric = _inherited(frame, trial.grams(block)[0])
         return _normalised(metric, frame, self.lines.potential(bundle.c1, block, coarser))
@@ -173,7 +179,10 @@ def solve_summand(
         return SummandMetric(fibres, Solution((trial,), exact), lines)
     if fibres.bundle.tangent_power and settings.ansatz == "auto":
         return _from_kahler(fibres, lines, settings)
-    earlier = start.solution if start and not start.from_kahler else None
+    if isinstance(options := read_ansatz(settings.ansatz), Balanced):
+        solution = balance_bundle(lines.metric, fibres, options, settings)
+        return SummandMetric(fibres, solution, lines, inverted=is_cokernel(fibres.bundle))
+    earlier = start.solution if start and not (start.from_kahler or start.inverted) else None
     earlier = None if earlier and isinstance(earlier.best.forms[0], Member) else earlier
     return SummandMetric(fibres, climb(problem, settings, earlier), lines)
 

@@ -1,4 +1,4 @@
-"""Fits the Kähler ansätze that do not climb as Hermitian forms do: balanced, tensor network and network."""
+"""Fits the Kähler ansätze that are trained: the tensor network and the networks."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from hymkit.numerics.balanced import balanced
 from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.families import Family, Member, SectionFamily
 from hymkit.numerics.hermitian import Form
-from hymkit.numerics.ladder import Climb, Solution, worthwhile
+from hymkit.numerics.ladder import Climb, Solution
 from hymkit.numerics.problem import Problem, Trial
 from hymkit.numerics.restoring import restored, section_family
 from hymkit.numerics.section_basis import SectionBasis
 from hymkit.numerics.tensor_network import Chain
-from hymkit.numerics.training import Training, distinct_solution
+from hymkit.numerics.training import Training
 
 _BASE_POINTS_PER_SECTION = 200  # Training soon removes the noise that so few leave.
 
@@ -112,21 +112,3 @@ def train(problem: Problem, settings: Settings, options: Trained, start: Solutio
         else:
             _train_on_sections(training, options)
         return training.solution()
-
-
-def balance(problem: Problem, settings: Settings, start: Solution | None) -> Solution:
-    """The balanced metrics of the problem's levels in turn. Each is unique, so `start` cannot change it."""
-    budget, restarts = Budget(settings.seconds), start.restarts + 1 if start else 0
-    with budget.shown(problem.name):
-        run = Climb(problem, settings, budget, f"{problem.name} {restarts}")
-        seconds, size = 0.0, 0
-        for level in worthwhile(problem.levels()):
-            if size and (run.converged or seconds * level.parameter_count / size > budget.left):
-                break
-            began, lower = budget.spent, run.trials[-1].forms[0]
-            form = balanced(lower.lifted(level.spaces[0], problem.multipliers(run.trials)), run.train, budget)
-            trial = run.offer(Trial(level, (form,)))
-            if not size:  # Fubini-Study is no answer here, even where it is better.
-                run.trials = [*(plain for plain in run.trials[:1] if plain.error > trial.error.value), trial]
-            seconds, size = budget.spent - began, level.parameter_count
-        return distinct_solution(run, restarts)

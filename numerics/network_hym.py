@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from jax import Array
 
-from hymkit.bridge.errors import InputError
-from hymkit.bridge.plain import BundleData, MonadMaps
-from hymkit.numerics.ansatze import Network, for_each_factor
+from hymkit.bridge.plain import BundleData
+from hymkit.numerics.ansatze import Network
 from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.conformal import ConformalTraining
 from hymkit.numerics.degrees import twists
@@ -26,6 +25,7 @@ from hymkit.numerics.non_abelian import non_abelian_problem, trace_free_entries
 from hymkit.numerics.problem import Level, Problem
 from hymkit.numerics.ricci_flat import KahlerMetric
 from hymkit.numerics.training import Training, alternate
+from hymkit.numerics.twisted_sections import given_twist, is_cokernel
 
 _WIDTHS = (48, 48, 48)
 _RANKS = {"ldl": 0, "low-rank": 12, "kronecker": 2}
@@ -33,24 +33,13 @@ _MOST_SECTIONS, _MOST_DEGREE = 150, 3  # At the twist that is chosen by default.
 _ABELIAN_WEIGHT = 0.4  # Its time, against that of one summand.
 
 
-def is_cokernel(bundle: BundleData) -> bool:
-    maps = bundle.presentation
-    return isinstance(maps, MonadMaps) and len(maps.source_degrees) > 0 == len(maps.target_degrees)
-
-
 def _twist(metric: KahlerMetric, offsets: np.ndarray, options: Network) -> np.ndarray:
     """The monomials have the degrees twist + offsets."""
+    if options.twist is not None:
+        return given_twist(options.twist, offsets)
     manifold = metric.geometry.manifold
     rising = twists(manifold, trivial(manifold.symmetry), metric.direction, offsets)
     twist = next(rising)
-    if options.twist is not None:
-        given = for_each_factor(options.twist, "twist", len(twist))
-        if (given < twist).any():
-            raise InputError(
-                f"Expected twist= of at least {tuple(twist.tolist())}, at which every summand has sections, "
-                f"found {options.twist}."
-            )
-        return given
     while True:
         degrees = (higher := next(rising)) + offsets
         widest = max(monomial_count(manifold.dimensions, row) for row in degrees)

@@ -24,6 +24,7 @@ from hymkit.numerics.ansatze import (
     for_each_factor,
     read_ansatz,
 )
+from hymkit.numerics.balanced import balance
 from hymkit.numerics.budget import Settings
 from hymkit.numerics.degrees import twists
 from hymkit.numerics.estimate import Estimate
@@ -31,7 +32,7 @@ from hymkit.numerics.families import SectionFamily
 from hymkit.numerics.geometry import Block, Geometry
 from hymkit.numerics.groups import stabiliser, trivial
 from hymkit.numerics.hermitian import Form, FormSpace
-from hymkit.numerics.kahler_training import balance, train
+from hymkit.numerics.kahler_training import train
 from hymkit.numerics.ladder import Solution, climb, fits_in_memory
 from hymkit.numerics.monomials import monomial_count
 from hymkit.numerics.network import SpectralNetwork
