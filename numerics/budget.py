@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -19,6 +20,7 @@ class Budget:
     seconds: float
     started: float = field(default_factory=monotonic)
     _bar: tqdm | None = None
+    _name: str = ""
 
     @property
     def spent(self) -> float:
@@ -36,11 +38,13 @@ class Budget:
     def shown(self, name: str) -> Iterator[None]:
         """Show a bar in terminals and notebooks, once the work has taken some seconds."""
         layout = "{desc}: {bar} {n:.0f} of at most {total:.0f} s{postfix}"
-        total = max(self.seconds, 1)
+        self._name, total = name, max(self.seconds, 1)
         with tqdm(desc=name, total=total, bar_format=layout, delay=2, disable=None, leave=False) as self._bar:
             yield
 
     def report(self, status: str | None = None) -> None:
+        if status is not None:
+            logging.getLogger("hymkit").debug("%s: %s", self._name, status)
         if self._bar is not None and not self._bar.disable:
             if status is not None:
                 self._bar.set_postfix_str(status, refresh=False)
