@@ -78,8 +78,8 @@ def hermitian(problem, fitted, twist, points):
     )
     with suppress(Finished):
         descend(problem, trial, pool, Budget(1e6), None, 0)
-    pairs = summands * (summands + 1) / 2 if width >= 64 else summands**2
-    return pool, summands * width, 64 * pairs * width**2
+    # Eight real rows meet one real matrix, forwards and backwards.
+    return pool, summands * width, 32 * (summands * width) ** 2
 
 
 def forms(model, hym, twist, points):

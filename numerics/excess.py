@@ -11,9 +11,16 @@ from jax import Array
 
 from hymkit.numerics.small import matrix_power
 
-# The true excess is mostly 0.3 to 1 times its estimate. This share is taken off G, and is also its error.
-LIKELY_SHARE = 0.5
 _SLOWEST = 0.9
+
+
+def likely_share(relative_excess: float, is_galerkin: bool) -> tuple[float, float]:
+    """The true excess over its estimate, and the standard deviation of that, as finer fits have shown them.
+
+    Galerkin's fits are projections, so that their differences are exactly the drops in the excess. Once
+    that is small, the share lies between 0.4 and 0.9. Otherwise it is mostly between 0.3 and 1, or less.
+    """
+    return (0.6, 0.3) if is_galerkin and relative_excess < 0.2 else (0.5, 0.5)
 
 
 @jax.jit

@@ -157,7 +157,10 @@ class FormSpace:
         def table(matrix: Array, z: Array, tangents: Array) -> Array:
             real = kernels.real_matrix(matrix, self.layout, self._alike)
             return in_slices(
-                lambda *point: kernels.gram(real, self._distinct_sections(*point)), self._slice(z), z, tangents
+                lambda *point: kernels.gram(real, self._distinct_sections(*point)),
+                self._slice(z),
+                z,
+                tangents,
             )
 
         return shared_jit(table)

@@ -15,7 +15,8 @@ from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.control_variates import DRAWS, Average, Controls, controlled_sums, volume_weights
 from hymkit.numerics.device import on_cpu
 from hymkit.numerics.estimate import Estimate
-from hymkit.numerics.excess import LIKELY_SHARE, overlaps
+from hymkit.numerics.excess import likely_share, overlaps
+from hymkit.numerics.full_corrections import FullCorrections
 from hymkit.numerics.geometry import Block
 from hymkit.numerics.groups import trivial
 from hymkit.numerics.harmonic import SummandForms
@@ -193,13 +194,14 @@ def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterM
 
     trial, sampled = as_matrix(average.value), average.draws(random)
     root, white = matrix_power(trial, 0.5), matrix_power(trial, -0.5)
-    excess = LIKELY_SHARE * white @ forms.excess @ white
+    shares = likely_share(forms.relative_excess, isinstance(forms.corrections, FullCorrections))
+    excess, doubt = (share * white @ forms.excess @ white for share in shares)
     # All summands rest on the same metrics, so their truncation errors move together.
     shared = np.random.default_rng(settings.seed)
     common = {name: _unit_normals(shared) for name in ("forms", "metric", "hym")}
     errors = {"sampling": white @ as_matrix(sampled) @ white}
-    errors["forms"] = np.multiply.outer(common["forms"], excess) + _diagonal_draws(
-        0.4 * excess.diagonal().real, random
+    errors["forms"] = np.multiply.outer(common["forms"], doubt) + _diagonal_draws(
+        0.4 * doubt.diagonal().real, random
     )
     # Lambda F falls like 1 / t, but the error that it leaves in G does not.
     hym_floor = metric.kahler.mean() * max(
