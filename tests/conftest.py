@@ -1,8 +1,12 @@
 import gc
 import os
+import runpy
+import sys
 import tempfile
 from importlib.metadata import version
+from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -35,6 +39,20 @@ if version("jaxlib").startswith("0.10."):
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # Tracing and sympy make millions of objects that live on, and the collector would visit them again and again.
 gc.set_threshold(50_000)
+
+
+@pytest.fixture
+def run(monkeypatch, tmp_path):
+    """Runs an example in its quick mode, in `tmp_path`, and returns its variables."""
+    examples = Path(__file__).resolve().parents[1] / "examples"
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(examples)
+
+    def run(name):
+        monkeypatch.setattr(sys, "argv", [name, "--quick"])
+        return runpy.run_path(str(examples / f"{name}.py"))
+
+    return run
 
 
 def pytest_configure(config):

@@ -1,15 +1,29 @@
 """Models and fits that the tests of the numerical chain share. Each is made once, since compiling is slow."""
 
+from contextlib import contextmanager
 from functools import cache, cached_property
+from unittest.mock import patch
 
 import numpy as np
 import sympy
 
 import hymkit as hk
-from hymkit.arguments import Locations
+import hymkit.model  # noqa: F401  Its modules must bind read_settings before `unhurried` replaces it.
+from hymkit.arguments import Locations, read_settings
 from hymkit.numerics.device import double_precision
 
 LONG = 3000  # Seconds that no stage needs, so that only its tolerance stops it.
+
+
+@contextmanager
+def unhurried(least_tol=0.0):
+    """For examples: the default time limits, of a minute or more, do not bind even on a slow machine."""
+
+    def settings(tol, seconds, *others, **options):
+        return read_settings(max(tol, least_tol), seconds if seconds < 60 else LONG, *others, **options)
+
+    with patch("hymkit.arguments.read_settings", settings), patch("hymkit.model.read_settings", settings):
+        yield
 
 
 class Fit:

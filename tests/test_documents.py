@@ -4,40 +4,21 @@ import doctest
 import importlib
 import pkgutil
 import re
-import runpy
-import sys
 from pathlib import Path
 
 import matplotlib
 import pytest
 from docutils import nodes
 from docutils.core import publish_doctree
+from fits import unhurried
 
 import hymkit.algebra
-import hymkit.model
-from hymkit.arguments import read_settings
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.rst", *sorted((ROOT / "docs").glob("*.rst"))]
 
 
-@pytest.fixture
-def run(monkeypatch, tmp_path):
-    def run(name):
-        monkeypatch.chdir(tmp_path)
-        monkeypatch.setattr(sys, "argv", [name, "--quick"])
-        return runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
-
-    return run
-
-
-@pytest.mark.parametrize("name", ["3_1_rank3_quintic", "3_2_su2_quartic", "3_3_su3_quintic"])
-def test_a_bundle_of_the_paper_meets_its_tolerance(run, name):
-    found = run(f"section_{name}")
-    assert found["hym"].error.value <= found["tol"]
-    assert found["hym"].stability.verdict == "stable"
-
-
+@unhurried()
 def test_the_main_job_prints_the_reference_coupling(run, capsys):
     size = abs(run("section_4_couplings")["couplings"].normalised[0, 1, 2])
     assert abs(size.value - 0.980) < 3 * size.error + 0.004
@@ -62,13 +43,10 @@ def examples_of(page):
             yield block["classes"][1], block.astext()
 
 
-def loosened(tol, *others, **options):
-    return read_settings(max(tol, 0.3), *others, **options)
-
-
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if any(examples_of(page))], ids=lambda page: page.name
 )
+@unhurried()
 def test_a_page_of_the_docs(page, monkeypatch, tmp_path):
     """Pages go on from the README's model. Code that shows no output runs at a rough tolerance."""
     monkeypatch.chdir(tmp_path)
@@ -86,9 +64,7 @@ def test_a_page_of_the_docs(page, monkeypatch, tmp_path):
             Path("model.toml").write_text(text, "utf-8")
             assert hymkit.read_model("model.toml").source
         else:
-            with monkeypatch.context() as patch:
-                for module in "arguments", "model":
-                    patch.setattr(f"hymkit.{module}.read_settings", loosened)
+            with unhurried(least_tol=0.3):
                 exec(compile(text, page.name, "exec"), names)
 
 

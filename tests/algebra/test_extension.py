@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import sympy
 from chart_checks import assert_charts_agree
+from fits import LONG
 
 from hymkit.algebra import polynomials
 from hymkit.algebra.ambient import Ambient
@@ -217,7 +218,9 @@ def test_the_hym_solver_runs_on_both_kinds_of_charts():
     spanned = Bundle.from_sections(X, [[y, -x, 0], [z, 0, -x], [0, z, -y]], B=[0] * 3, twist=1)
     for V in (glued, spanned):
         model = V.compile()
-        hym = model.hym(model.ricci_flat(tol=1e-3), tol=1e-2, require_stable=False)
+        hym = model.hym(
+            model.ricci_flat(tol=1e-3, seconds=LONG), tol=1e-2, seconds=LONG, require_stable=False
+        )
         assert hym.error.value < 1e-2
 
 

@@ -12,13 +12,14 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 from discs import assert_close
-from fits import LONG, assert_covers
+from fits import LONG, assert_covers, unhurried
 
 import hymkit as hk
 from hymkit.algebra.products import Wedge
 
 
 @cache
+@unhurried()
 def example(name):
     """The variables of an example's quick run, and what it printed."""
     with patch.object(sys, "argv", [name, "--quick"]), contextlib.redirect_stdout(io.StringIO()) as printed:

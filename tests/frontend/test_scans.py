@@ -170,7 +170,8 @@ def test_the_command_stops_cleanly_at_ctrl_c(tmp_path):
     path.write_text(FILE + "psi = {from = 1, to = 2, count = 1000}")
     # A shell that runs the tests in the background has them ignore Ctrl-C.
     script = "import runpy, signal; signal.signal(2, signal.default_int_handler); "
-    script += "runpy.run_module('hymkit', run_name='__main__')"
+    # Python drops an interrupt that lands in JAX's callback from the garbage collector.
+    script += "import gc; gc.disable(); runpy.run_module('hymkit', run_name='__main__')"
     command = [sys.executable, "-c", script, "scan", path, "--out", tmp_path / "scan"]
     with subprocess.Popen(
         command,
