@@ -1,6 +1,9 @@
 """Results that are saved and loaded, now and by earlier releases."""
 
 import json
+import os
+import subprocess
+import sys
 from copy import copy
 from dataclasses import replace
 
@@ -23,6 +26,12 @@ def test_stored_files_give_the_numbers_that_they_gave(name, version):
     assert found.keys() == expected.keys() - set("zuv")
     for key, value in found.items():
         assert abs(value - expected[key]).max() <= 1e-9 * abs(expected[key]).max(), key
+
+
+def test_the_compiler_s_defaults_give_those_numbers_too():
+    """The rest of the suite compiles with quicker options than users have."""
+    test = f"{__file__}::test_stored_files_give_the_numbers_that_they_gave[couplings-1]"
+    subprocess.run([sys.executable, "-m", "pytest", test], env=os.environ | {"XLA_FLAGS": ""}, check=True)
 
 
 @pytest.mark.parametrize("name", [make.__name__ for make in MAKERS + SPECTRA])
