@@ -100,6 +100,14 @@ def distance_from(manifold, z):
     return np.max(np.abs(values) / np.linalg.norm(gradients, axis=2))
 
 
+def wedge(forms):
+    """The coefficient of t_1 ... t_n in det(sum t_i F_i), for n Hermitian forms F_i of shape (n, n, N)."""
+    orders = np.array(list(itertools.permutations(range(len(forms)))))
+    signs = np.linalg.det(np.eye(len(forms))[orders])
+    terms = math.prod(form[order[:, None], order] for form, order in zip(forms, orders.T, strict=True))
+    return signs @ (signs @ terms.real)
+
+
 def intersection_numbers(manifold, sample):
     """Exact intersection numbers, and their integrals over the sample, with Omega as a determinant.
 
@@ -111,16 +119,10 @@ def intersection_numbers(manifold, sample):
     euler, gradients = z[:, None] * membership, values_and_gradients(manifold, z)[1]
     tangents = np.linalg.qr(np.concatenate([euler, gradients.conj()], axis=1).mT, "complete")[0].mT[:, -n:]
     omega = np.linalg.det(np.concatenate([euler, tangents, np.linalg.pinv(gradients).mT], axis=1))
-    forms = np.einsum("nai,fi,nbi->fnab", tangents, membership, tangents.conj(), optimize=True)
+    forms = np.einsum("nai,fi,nbi->fabn", tangents, membership, tangents.conj(), optimize=True).copy()
     choices = itertools.combinations_with_replacement(range(len(membership)), n)
     choices = [choice for choice in choices if manifold.intersections[choice]]
-    wedges = [
-        sum(
-            np.linalg.det(np.stack([forms[i, :, row] for row, i in enumerate(order)], axis=1)).real
-            for order in itertools.permutations(choice)
-        )
-        for choice in choices
-    ]
+    wedges = [wedge([forms[i] for i in choice]) for choice in choices]
     integrands = np.transpose(wedges) * (np.asarray(sample.mass) / np.abs(omega) ** 2 / math.pi**n)[:, None]
     equal_weights = Points(sample._replace(mass=np.ones(len(z))))
     exact = np.array([manifold.intersections[choice] for choice in choices])
