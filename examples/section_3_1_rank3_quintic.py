@@ -1,10 +1,11 @@
-"""Section 3.1 of the HYM paper: a rank-3 bundle with c1 = H on the Fermat quintic. --quick is coarser."""
+"""Section 3.1 of the HYM paper, Table 1 and Figure 1: a rank-3 bundle with c1 = H on the Fermat quintic."""
 
-import sys
+from hym_paper import Study, section_3
 
 import hymkit as hk
 
-tol = 0.1 if "--quick" in sys.argv else 2e-3
+study = Study(__doc__, seconds=1200)
+tol = 0.6 if study.quick else 2e-3
 
 P = hk.Ambient([4])
 z = P.coordinates
@@ -12,9 +13,5 @@ X = hk.CalabiYau(P, [sum(x**5 for x in z)])
 V = hk.Monad(X, A=[-1], B=[0, 0, 0, 0], g=[[x] for x in z[:4]])
 print(f"{V}: c1 = {V.c1}, {len(V.sections(2))} sections of V(2), {V.stability()}")
 
-model = V.compile()
-metric = model.ricci_flat(tol=tol / 2)
-hym = model.hym(metric, tol=tol)
-points = model.sample(5000, seed=1)
-print(f"sigma = {metric.sigma}, HYM error = {hym.error}")
-print(f"eigenvalues of Lambda F: {points.mean(hym.eigenvalues(points.z))}; exactly {hym.slope:g}")
+printed = [3.50, 5.1e-4, 0.38, 0.14, 10.5, 0.93], [3.50, 1.9e-4, 0.0055, 0.0047, 10.5, 0.006]
+hym, measures = section_3(1, study, V.compile(), tol, twist=2, dual=False, printed=printed)

@@ -1,19 +1,18 @@
-"""Section 3.3 of the HYM paper: an SU(3) bundle on the Fermat quintic. --quick is coarser."""
+"""Section 3.3 of the HYM paper, Table 3 and Figure 3: an SU(3) bundle on the Fermat quintic."""
 
-import sys
+from hym_paper import Study, section_3
 
 import hymkit as hk
 
-tol = 0.3 if "--quick" in sys.argv else 5e-3
+study = Study(__doc__, seconds=1200)
+tol = 0.3 if study.quick else 5e-3
 
 P = hk.Ambient([4])
 z = P.coordinates
 X = hk.CalabiYau(P, [sum(x**5 for x in z)])
 V = hk.Monad(X, B=[1, 1, 1, 1], C=[4], f=[[x**3 for x in z[:4]]])
-print(f"{V}: cohomology {V.cohomology()}, {len(V.dual.sections(4))} sections of its dual twisted by 4")
+print(f"{V}: cohomology {V.cohomology()}, {len(V.dual.sections(5))} sections of V*(5)")
 
-model = V.compile()
-hym = model.hym(model.ricci_flat(tol=tol / 2), tol=tol)
-for degree, parameters, error in hym.history[0]:
-    print(f"degree {degree[0]}, {parameters:4} parameters: {error}")
-print(f"HYM error on fresh points = {hym.error}")
+printed = [7.50, 1.2e-3, 1.37, 0.44, 22.49, 3.12], [7.50, 2.4e-4, 0.023, 0.018, 22.5, 0.011]
+# The paper's text says twist 4, but its table has the mean of twist 5.
+hym, measures = section_3(3, study, V.compile(), tol, twist=5, dual=True, printed=printed)

@@ -27,6 +27,7 @@ from hymkit.numerics.problem import root_mean_square
 from hymkit.numerics.twisted_sections import pairing, section_metric
 
 _MOST_ENTRIES, _MOST_MONOMIALS = 50_000_000, 2000
+_ROUNDING = 1e-11  # A trace that varies less than this is constant by construction.
 
 
 class Request(NamedTuple):
@@ -179,6 +180,8 @@ def _summary(matrices: np.ndarray, points: Points, expected: float) -> HymMeasur
     traces = np.trace(matrices, axis1=1, axis2=2).real
     trace, free = points.mean(traces), matrices - traces[:, None, None] * np.eye(rank) / rank
     excess, squares = traces - trace.value, (free * free.mT).sum((1, 2)).real
+    if abs(excess).max() < _ROUNDING * max(abs(matrices).max(), 1):
+        trace, excess = Estimate(round(trace.value, 10) + 0.0, 0), 0 * excess
     return HymMeasures(
         expected=expected,
         mean=mean,

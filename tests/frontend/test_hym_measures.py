@@ -1,6 +1,4 @@
-"""The HYM paper's measures: its printed backgrounds, its frame, and the theorems on twisting."""
-
-from functools import cache
+"""The HYM paper's measures: its frame, and the theorems on twisting. The examples test its backgrounds."""
 
 import fits
 import numpy as np
@@ -12,37 +10,11 @@ from hymkit.numerics.hym_measures import paper_components
 pytestmark = pytest.mark.filterwarnings("ignore::hymkit.ConvergenceWarning")
 
 
-def unfitted(V, metric):
-    return V.compile().hym(metric, seconds=0, require_stable=False)
-
-
-@cache
-def on_quintic():
-    return hk.examples.fermat(5).compile().ricci_flat(tol=2e-2, seconds=fits.LONG)
-
-
-@pytest.mark.parametrize(
-    ("hym", "twist", "dual", "printed"),
-    [
-        (lambda: unfitted(hk.examples.rank3_quintic(), on_quintic()), 2, False, (3.5, 0.38, 0.14, 0.93)),
-        (lambda: fits.cokernel().hym, 3, False, (3.0, 0.64, 0.37, 1.0)),
-        (lambda: unfitted(hk.examples.su3_quintic(), on_quintic()), 5, True, (7.5, 1.37, 0.44, 3.12)),
-    ],
-)
-def test_the_backgrounds_are_those_of_the_papers_tables(hym, twist, dual, printed):
-    found = hym().measures(twist, dual=dual, background=True, points=8192)
-    assert found.expected == pytest.approx(printed[0])
-    fits.assert_covers(found.mean, printed[0] * np.eye(len(found.mean)))
-    for estimate, figure in zip((found.diagonal, found.off_diagonal, found.spread), printed[1:], strict=True):
-        fits.assert_covers(estimate, figure, slack=0.005)
-    assert found.bound.value == pytest.approx(found.trace_free.value + found.variance.value / len(found.mean))
-    assert str(found.diagonal) in str(found)
-
-
 def test_on_su_n_the_trace_vanishes_and_the_bound_is_the_hym_error():
     hym = fits.cokernel().hym
     plain, twisted = hym.measures(points=4096), hym.measures(3, points=4096)
     assert max(abs(plain.trace.value), plain.spread.value, abs(plain.tau.value)) < 1e-10
+    assert str(twisted.diagonal) in str(twisted)
     assert twisted.tau.value == pytest.approx(3 / (2 * np.pi))
     fits.assert_covers(
         plain.bound, 2 * (hym.error.value / 2) ** 2, slack=4 * hym.error.value * hym.error.error
