@@ -1,15 +1,40 @@
-"""Compile once for a family: `jax.jit` for closures whose numbers change from one model to the next."""
+"""Less time in the compiler: quicker options, and one executable for all members of a family of models."""
 
 from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
+from jax.extend.core import ClosedJaxpr, get_opaque_trace_state, jaxpr_as_fun
+
+with jax.core.eval_context():
+    _OUTSIDE_ANY_TRACE = get_opaque_trace_state()
+
+
+@cache
+def _quick_options() -> dict[str, Any]:
+    """On a CPU these take a third to a half off the compiler's time, and hardly slow the kernels."""
+    if jax.default_backend() != "cpu":
+        return {}
+    # Later releases have dropped the older emitters, and refuse the option.
+    emitters = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ <= (0, 10, 2) else {}
+    return {"xla_backend_optimization_level": 1, **emitters}
+
+
+class quick_jit:
+    """`jax.jit` of a function, with options for the compiler that JAX allows only on an outermost call."""
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        self.nested = jax.jit(function, **options)
+        self._outermost = cache(lambda: jax.jit(function, compiler_options=_quick_options(), **options))
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        is_outermost = get_opaque_trace_state() == _OUTSIDE_ANY_TRACE
+        return (self._outermost() if is_outermost else self.nested)(*arguments, **named)
 
 
 @lru_cache(maxsize=128)
@@ -34,11 +59,11 @@ class _Program:
 
         kernel.__name__ = getattr(function, "__name__", "kernel")
         # Unused arguments stay, or equal code could belong to functions that read different ones.
-        self._kernel: Any = jax.jit(kernel, keep_unused=True)
+        self._kernel: Any = quick_jit(kernel, keep_unused=True)
         self._results, self._types, self._is_shared = jax.tree.structure(shapes), closed.out_avals, False
 
     def _share(self, leaves: list[Any]) -> None:
-        code = self._kernel.lower(self._numbers, leaves).as_text()
+        code = self._kernel.nested.lower(self._numbers, leaves).as_text()
         if "callback" not in code:  # The code does not say which Python function it calls.
             twins = _twins(hashlib.sha256(f"{len(leaves)} {self._types} {code}".encode()).digest())
             twins[:] = twins or [self._kernel]

@@ -9,11 +9,11 @@ from functools import reduce
 from itertools import permutations
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.bridge.plain_products import ProductData, Words
 from hymkit.numerics.abelian import LineMetrics
 from hymkit.numerics.fibres import Fibres, Frame, sharpest
@@ -57,7 +57,7 @@ def plain_minors(matrix: Array, rows: Array | np.ndarray, columns: Array | np.nd
     return minors(Jet(*[matrix[:, None]] * 4), rows, columns).value[:, 0]
 
 
-@jax.jit
+@quick_jit
 def _dual(metric: FibreMetric, frame: Frame) -> FibreMetric:
     pairing = Jet.holomorphic(frame.quotient).times_holomorphic(transpose(metric.frame.quotient))
     return FibreMetric(frame, pairing.times(metric.jet.inverse().each(transpose)).times(pairing.dagger()))
@@ -78,7 +78,7 @@ class DualMetric:
     coarser_factor = property(operator.attrgetter("summand.coarser_factor"))
 
 
-@jax.jit
+@quick_jit
 def _components(frames: list[Frame], words: Array, products: Array) -> Array:
     jet = minors(direct_sum([Jet.holomorphic(frame.components()) for frame in frames]), words, products)
     return jnp.concatenate([jet.value, jet.d], 1)
@@ -113,7 +113,7 @@ class _InProductFrame(NamedTuple):
     jet: Jet
 
 
-@jax.jit
+@quick_jit
 def _product(jets: list[Jet], frames: Array) -> _InProductFrame:
     return _InProductFrame(minors(direct_sum(jets), frames, frames))
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import permutations
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.control_variates import Average, volume_weights
 from hymkit.numerics.estimate import Estimate
@@ -21,7 +21,7 @@ from hymkit.numerics.small import dagger, inverse, matmul
 from hymkit.numerics.tangent_metric import tangent_metric
 
 
-@jax.jit
+@quick_jit
 def _paired(metric: Jet, frame: Frame, vectors: Array) -> Array:
     """dg g^-1 dbar g - d dbar g along one tangent, on these vectors."""
     components = matmul(vectors[:, None], frame.components()[:, :1])

@@ -17,7 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from hymkit.bridge.compiled import shared_jit
+from hymkit.bridge.compiled import quick_jit, shared_jit
 from hymkit.bridge.plain import Symmetry
 from hymkit.numerics.budget import Budget
 from hymkit.numerics.control_variates import volume_weights
@@ -97,7 +97,7 @@ def _orbits(sections: Sections, symmetry: Symmetry) -> dict[bytes, list[Copy]]:
     return orbits
 
 
-@partial(jax.jit, static_argnums=2)
+@partial(quick_jit, static_argnums=2)
 def _outputs(raising: Jet, operator: Jet, with_dbar: bool) -> Jet:
     """Responses that give s, and then dbar^dagger dbar s or the n components of dbar s."""
     zero = raising.each(jnp.zeros_like)

@@ -10,11 +10,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.numerics.axes import Axes
 from hymkit.numerics.fibres import Frame
 from hymkit.numerics.geometry import Block
@@ -27,7 +27,7 @@ _RADIUS = 1e-4
 _CIRCLE = np.array([1, 1j, -1, -1j])
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(quick_jit, static_argnums=0)
 def _nearby(dual: bool, axes: Axes, frame: Frame, block: Block) -> tuple[Array, list[tuple[Array, Array]]]:
     """The radii (N, m), and points with frames of TX: the centre, then the circle along each tangent.
 
@@ -48,7 +48,7 @@ def _nearby(dual: bool, axes: Axes, frame: Frame, block: Block) -> tuple[Array, 
     return radii, places
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(quick_jit, static_argnums=0)
 def _jet(dual: bool, radii: Array, metrics: list[Array]) -> Jet:
     value, radii = metrics[0][:, None], radii[..., None, None]
     changes = (jnp.stack(metrics[1:], 1) - value).reshape(len(value), -1, len(_CIRCLE), *value.shape[2:])

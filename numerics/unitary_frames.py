@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.bridge.plain import MonadMaps
 from hymkit.numerics.axes import Axes
 from hymkit.numerics.geometry import Block
@@ -42,7 +43,7 @@ class UnitaryFrame(NamedTuple):
     twisting: Jet
 
 
-@jax.jit
+@quick_jit
 def _of_summand(
     block: Block, metric: FibreMetric, f: Array, axes: Axes, shares: tuple[Array, Array]
 ) -> UnitaryFrame:
@@ -73,7 +74,7 @@ def _of_summand(
     )
 
 
-@jax.jit
+@quick_jit
 def _of_product(factors: list[UnitaryFrame], words: Array, targets: Array, frames: Array) -> UnitaryFrame:
     white, vectors, raising, connection, projection, twisting = zip(*factors, strict=True)
     d = block_diagonal(connection)

@@ -12,12 +12,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from hymkit.bridge.compiled import shared_jit
+from hymkit.bridge.compiled import quick_jit, shared_jit
 from hymkit.bridge.evaluators import evaluator
 from hymkit.bridge.plain import ManifoldData, Polynomials, Symmetry
 from hymkit.numerics.axes import Axes
@@ -53,7 +52,7 @@ def _lifts(jacobian: Array, axes: Axes, block: Block) -> tuple[Array, Array, Arr
     return beta.value[:, 0], jnp.trace(beta.d, axis1=1, axis2=2), dbar
 
 
-@jax.jit
+@quick_jit
 def _plain_sums(values: Array, weights: Array) -> tuple[Array, Array]:
     return weights.sum(), weights @ values
 

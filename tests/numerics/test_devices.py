@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.numerics import device
 
 GB = 2**30
@@ -57,3 +58,13 @@ def test_slices_of_any_size_give_the_same_answer(size):
     values = np.arange(12.0)
     assert np.array_equal(device.in_slices(lambda part: 2 * part, size, values), 2 * values)
     assert device.sum_of_slices(lambda part: part.sum(), size, values) == 66
+
+
+def test_quick_options_reach_the_compiler_only_from_an_outermost_call(monkeypatch):
+    triple, x = quick_jit(lambda x, k: k * x, static_argnums=1), np.arange(3.0)
+    assert np.array_equal(triple(x, 3), 3 * x)
+    assert np.array_equal(jax.jit(lambda: triple(x, 3))(), 3 * x)  # inside a trace, though with no tracer
+    assert jax.grad(lambda y: triple(y, 3))(1.0) == 3
+    monkeypatch.setattr("hymkit.bridge.compiled._quick_options", lambda: {"unheard_of": 1})
+    with pytest.raises(jax.errors.JaxRuntimeError, match="unheard_of"):
+        quick_jit(lambda x: x + 1)(x)
