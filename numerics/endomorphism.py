@@ -30,7 +30,7 @@ from hymkit.numerics.small import trace, transpose
 from hymkit.numerics.spectral import input_count, spectral_inputs
 
 _SQUARINGS = 3
-_SCALE = 0.3  # Of the heads, which would otherwise take nearly all of each step.
+HEAD_SCALE = 0.3  # Of the heads, which would otherwise take nearly all of each step.
 
 
 class Deformation(NamedTuple):
@@ -93,7 +93,7 @@ def _combined(sections: Array, inputs: Functions, real: Array) -> Jet:
 
 def _triangles(packed: Array) -> tuple[Array, Array]:
     """From (inputs, n, n): the weights (inputs, n, 2, n) of a unit lower triangle L, and those of log D."""
-    packed = _SCALE * packed
+    packed = HEAD_SCALE * packed
     real = jnp.tril(packed, -1).at[-1].add(jnp.eye(packed.shape[-1], dtype=packed.dtype))
     return jnp.stack([real, jnp.tril(packed.mT, -1)], 2), jnp.diagonal(packed, axis1=1, axis2=2)
 
@@ -207,12 +207,12 @@ class LowRank(Endomorphism):
         member = super().started(earlier, random)
         if earlier is None:  # At K = 0 its gradient vanishes.
             constant = member.parameters[-2][-1]
-            constant += random.standard_normal(constant.shape) / (2 * _SCALE * np.sqrt(2 * self.rank))
+            constant += random.standard_normal(constant.shape) / (2 * HEAD_SCALE * np.sqrt(2 * self.rank))
         return member
 
     def weights(self, *heads: Array) -> tuple[Array, Array]:
         factor, diagonal = (
-            _SCALE * head.reshape(len(head), -1, self._width, *head.shape[2:]) for head in heads
+            HEAD_SCALE * head.reshape(len(head), -1, self._width, *head.shape[2:]) for head in heads
         )
         return _real_form(factor.reshape(*diagonal.shape, 2, -1)), diagonal
 

@@ -3,13 +3,17 @@
 As in `stochastic`, a Kronecker product stands in for J^T J and the step length is Polyak's. But here J keeps
 changing, and many of its columns start at zero. So the eigenvectors of the factors, one for each axis of an
 array, follow the gradients, and each entry in that basis is scaled by its own running variance.
+
+Polyak's length overshoots by far while the ansatz can remove only a part of the residual, and a nonlinear one
+does not recover from that. So it is cut to a multiple of the best length on one batch, found by a secant.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from itertools import count
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -26,6 +30,8 @@ _KEEP = 0.98  # Of the running moments, at each step.
 _FLOOR = 1e-4
 # The weight of a long sum of past steps, over the share of the parameters that one batch determines.
 _MEMORY = 2.5
+_BEYOND_BEST = 1.4
+_MOST = 1.0
 WARM_UP = 10  # Steps.
 
 
@@ -90,22 +96,41 @@ def _scaled(
     return scaled, jnp.sqrt(loss) / jnp.maximum(curvature, ratio), curvature
 
 
+@jax.jit
+def _slopes(before: Array, after: Array, gradient: Array, later: Array) -> Array:
+    """Of the loss along a step, at its two ends."""
+    return jnp.stack([jnp.vdot(each, before - after).real for each in (gradient, later)])
+
+
 class Descent:
     """The steps on one objective. Each run of them goes on with the moments of the one before."""
 
     def __init__(self, objective: Objective, start: Matrices, blocks: Iterator[Block]) -> None:
-        self._gradient, self.batch = Gradients(objective, start, blocks), block_size()
+        self._blocks, self._block, self.batch = blocks, next(blocks), block_size()
+        self._gradient = Gradients(objective, start, (self._block for _ in count()))
         self._tracks = [_Track.empty(gradient) for gradient in self._gradient(start)[0]]
         unknowns = sum(matrix.size * (1 + np.iscomplexobj(matrix)) for matrix in start)
         self._memory = float(np.clip(_MEMORY * block_size() / unknowns, 0.03, 0.2))
-        self._curvature = jnp.zeros((), "float32")
+        self._curvature, self._best = jnp.zeros((), "float32"), 0.1
+
+    def _search(self, matrices: Matrices, gradients: Matrices, moved: Matrices) -> None:
+        """Update the best length, as a share of Polyak's, from a step of that length on the same points."""
+        first, last = np.sum(list(map(_slopes, matrices, moved, gradients, self._gradient(moved)[0])), 0)
+        bend = np.clip(np.nan_to_num(1 - last / first, nan=np.inf), 0.5, 8) if first > 0 else 1
+        self._best = min(self._best / float(bend) ** 0.5, 1.0)
 
     def step(self, matrices: Matrices, number: int, length: float) -> tuple[Matrices, float]:
+        self._block = next(self._blocks)
         gradients, loss = self._gradient(matrices)
         tracks, turned = zip(*map(partial(_observed, loss), self._tracks, gradients), strict=True)
         variances = [track.variances for track in tracks]
         scaled, size, self._curvature = _scaled(variances, turned, loss, self._curvature * (number > 0))
-        move = partial(_moved, size, length, number / (number + 4), self._memory)
-        matrices, tracks = zip(*map(move, matrices, tracks, scaled), strict=True)
-        self._tracks = list(map(_turned, tracks) if number < WARM_UP or number % 10 == 0 else tracks)
-        return matrices, float(loss)
+
+        def moved(length: float, decay: float, memory: float) -> Any:
+            return zip(*map(partial(_moved, size, length, decay, memory), matrices, tracks, scaled), strict=True)
+
+        if is_due := number < WARM_UP or number % 10 == 0:
+            self._search(matrices, gradients, next(moved(self._best, 0.0, 0.0)))
+        result, kept = moved(length * min(_BEYOND_BEST * self._best, _MOST), number / (number + 4), self._memory)
+        self._tracks = list(map(_turned, kept) if is_due else kept)
+        return result, float(loss)
