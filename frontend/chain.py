@@ -49,7 +49,9 @@ class _Chain:
         self._point = stages.manifold.kahler_class(self.kahler)
         # G averages the metrics, so it is far better than their residuals. Lambda F falls like 1 / t.
         size = float(np.mean(np.array(self._point, float)))
-        ratios = {"metric": 2, "hym": 12 / size, "forms": 0.6, "couplings": 1}
+        # With no phases to keep them apart, the error of the metric mixes each class with all the others.
+        is_mixed = until != "hym" and not len(stages.geometry.manifold.symmetry.orders)
+        ratios = {"metric": 0.7 if is_mixed else 2, "hym": 12 / size, "forms": 0.6, "couplings": 1}
         self._tolerances = {stage: settings.tol * (ratio / ratios[until]) for stage, ratio in ratios.items()}
 
     def _latest(self, kind: type, suits: Callable[[Any], bool] = lambda _: True) -> Any:
