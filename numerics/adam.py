@@ -11,6 +11,7 @@ import numpy as np
 import optax
 from jax import Array
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.numerics.ansatze import Adam, AdamW
 from hymkit.numerics.budget import Budget
 from hymkit.numerics.device import block_size
@@ -71,7 +72,7 @@ def adam(
         lambda *parts: np.concatenate(parts), *pool.take(schedule.points + schedule.validation)
     )
     training, validation = np.split(np.arange(schedule.points + schedule.validation), [schedule.points])
-    evaluate = jax.jit(log_ratio)
+    evaluate = quick_jit(log_ratio)
 
     def chosen(numbers: np.ndarray) -> Block:
         return jax.tree.map(lambda array: array[numbers], everything)
@@ -86,7 +87,9 @@ def adam(
 
     def judged(parameters: Parameters) -> float:
         """NaN if the metric is not positive somewhere."""
-        return float(jax.jit(loss)(logs_at(parameters, validation) - log_mean, everything.weight[validation]))
+        return float(
+            quick_jit(loss)(logs_at(parameters, validation) - log_mean, everything.weight[validation])
+        )
 
     def optimiser(rate: float) -> optax.GradientTransformation:
         real = optax.chain(optax.clip_by_global_norm(schedule.clip), optax.adam(rate))

@@ -203,7 +203,8 @@ class Network(Trained, Twisted):
 
     With a `degree`, the Kähler potential is instead a base potential plus a network of s s^dagger / |s|^2.
     `head` is "low-rank", with `rank` columns, "kronecker", with `rank` terms, or "ldl". The Abelian stage
-    has the `objective` "codifferential" or "variance".
+    has the `objective` "codifferential" or "variance". The sections that correct the harmonic forms lie
+    `extra_twist` above their lowest twist.
     """
 
     name = "network"
@@ -211,11 +212,13 @@ class Network(Trained, Twisted):
     head: str = "low-rank"
     rank: int | None = None
     objective: str = "codifferential"
+    extra_twist: int = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.widths is not None:
             _store(self, widths=tuple(_whole(width, "widths") for width in _several(self.widths, "widths")))
+        _store(self, extra_twist=_whole(self.extra_twist, "extra_twist", 0))
         _one_of(self.head, "head", ("low-rank", "ldl", "kronecker"))
         _one_of(self.objective, "objective", ("codifferential", "variance"))
         if self.rank is not None and self.head == "ldl":

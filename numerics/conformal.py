@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from hymkit.bridge.compiled import shared_jit
+from hymkit.bridge.compiled import quick_jit, shared_jit
 from hymkit.numerics.ansatze import AdamW, Network
 from hymkit.numerics.axes import Axes
 from hymkit.numerics.budget import Budget, Settings
@@ -39,7 +39,7 @@ _STEP = 1e-7  # Of a forward difference in double precision, which is good to ab
 _REUSE = 16
 
 
-@jax.jit
+@quick_jit
 def conformal_potential(table: Array, c1: Array, axes: Axes, block: Block) -> Potential:
     """sum_i c1[i] (log |z_i|^2 + f_i), from the table of the network."""
     tables = tuple(jnp.split(table, len(c1), 3))
@@ -81,13 +81,13 @@ def _codifferential(sizes: np.ndarray, parameters: Parameters, block: Block) -> 
     return gradients.reshape(len(gradients), -1)
 
 
-@jax.jit
+@quick_jit
 def _carried(tangents: Array, frame: Array) -> Array:
     """Projected on the span of a nearby frame."""
     return matmul(matmul(tangents, right_inverse(frame)), frame)
 
 
-@jax.jit
+@quick_jit
 def _differences(centre: _Local, moved: list[_Local]) -> _Local:
     return jax.tree.map(
         lambda own, *others: (jnp.stack(others, 1) - own[:, None]) / (2 * _STEP), centre, *moved

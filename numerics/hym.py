@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.numerics.abelian import LineMetrics, needed_classes, solve_abelian
 from hymkit.numerics.ansatze import Balanced, Network, read_ansatz
 from hymkit.numerics.balanced_bundles import balance_bundle
@@ -40,7 +40,7 @@ class FibreMetric(NamedTuple):
     jet: Jet
 
 
-@jax.jit
+@quick_jit
 def _normalised(metric: Jet, frame: Frame, potential: Potential) -> FibreMetric:
     """Rescale so that the holomorphic volume form has the length exp(potential / 2)."""
     volume = Jet.holomorphic(frame.log_volume[..., None, None])
@@ -49,10 +49,10 @@ def _normalised(metric: Jet, frame: Frame, potential: Potential) -> FibreMetric:
     return FibreMetric(frame, metric.scaled(scale))
 
 
-curvature, _section_metric = jax.jit(Jet.curvature), jax.jit(section_metric, static_argnums=2)
+curvature, _section_metric = quick_jit(Jet.curvature), quick_jit(section_metric, static_argnums=2)
 
 
-@jax.jit
+@quick_jit
 def _inherited(frame: Frame, table: Any) -> Jet:
     return table.on(frame) if isinstance(table, Deformation) else frame.inherited(table)
 

@@ -76,10 +76,13 @@ class Curves:
 
 def _annealed(
     optimiser: Optimiser, matrices: Matrices, steps: float, goal: float, budget: Budget, curves: Curves
-) -> Matrices:
-    """Fewer `steps` at the deadline, or once the root mean square of the residuals meets `goal`."""
-    began, smoothed = budget.spent, 0.0
+) -> tuple[Matrices, float]:
+    """Fewer `steps` at the deadline, or once the root mean square of the residuals meets `goal`.
+
+    The time that is returned leaves out the first step, which compiles.
+    """
     curves.count(matrices, 0)
+    began, smoothed = budget.spent, 0.0
     # Idle BLAS threads spin, and would take the cores from XLA.
     with threadpool_limits(1, "blas"):
         for step in count():
@@ -88,13 +91,13 @@ def _annealed(
                 break
             length = min(1, (1 - progress) / (1 - _STEADY), step / WARM_UP)
             matrices, loss = optimiser.step(matrices, step, float(length))
-            smoothed = 0.9 * smoothed + 0.1 * loss if step else loss
+            smoothed, began = (0.9 * smoothed + 0.1 * loss, began) if step else (loss, budget.spent)
             if step > 3 * WARM_UP and smoothed < goal**2 and progress < 0.6:
                 steps = min(steps, 1.6 * step)
             curves.count(matrices, optimiser.batch)
             budget.report()
     curves.count(matrices, 0, last=True)
-    return matrices
+    return matrices, budget.spent - began
 
 
 def rounds(
@@ -113,8 +116,7 @@ def rounds(
     """
     while True:
         budget = allowed()
-        began, is_last = budget.spent, 3 * seconds > budget.left
-        matrices = _annealed(optimiser, matrices, np.inf if is_last else steps, goal, budget, curves)
-        seconds = budget.spent - began
+        planned = np.inf if 3 * seconds > budget.left else steps
+        matrices, seconds = _annealed(optimiser, matrices, planned, goal, budget, curves)
         yield matrices, seconds
         steps, seconds = 3 * steps, 3 * seconds

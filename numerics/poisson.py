@@ -12,11 +12,11 @@ from dataclasses import replace
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.bridge.plain import MonomialMap, Symmetry
 from hymkit.numerics.axes import Axes
 from hymkit.numerics.budget import Budget, Settings
@@ -48,14 +48,14 @@ class Shares(NamedTuple):
         return cls(metric.share(c1), metric.share(space.degrees[0]), metric.geometry.axes)
 
 
-@jax.jit
+@quick_jit
 def shared_potential(share: Share, axes: Axes, block: Block) -> Potential:
     """a K + sum_i b_i log |z_i|^2, at a block whose data is the Kähler potential K."""
     plain = Potential.fubini_study(jnp.asarray(share[1]), axes, block.z, block.tangents)
     return plain.plus(block.data, share[0])
 
 
-@jax.jit
+@quick_jit
 def corrected_potential(gram: Array, shares: Shares, block: Block) -> Potential:
     """K_c, from the table of s h s^dagger."""
     weight = shared_potential(shares.weight, shares.axes, block)
@@ -72,7 +72,7 @@ def _excess_curvature(grams: tuple[Array, ...], shares: Shares, block: Block) ->
     return trace(hessian).real[:, None] - shares.own[0] * hessian.shape[1]
 
 
-_sources = jax.jit(_excess_curvature)
+_sources = quick_jit(_excess_curvature)
 
 
 def _moved(form: Form, element: MonomialMap) -> Form:

@@ -8,11 +8,11 @@ from functools import partial
 from itertools import takewhile
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.bridge.errors import SizeError
 from hymkit.bridge.plain import ManifoldData, Symmetry
 from hymkit.numerics.ansatze import (
@@ -149,7 +149,7 @@ def fitted_forms(trials: list[Trial] | tuple[Trial, ...]) -> tuple[Form, ...]:
     return tuple(trial.forms[0] for trial in reversed(trials) if isinstance(trial.forms[0], Form))
 
 
-@jax.jit
+@quick_jit
 def _potential(grams: tuple[Array, ...], mixture: Mixture, z: Array, tangents: Array) -> Potential:
     return mixture.potential(grams, z, tangents)
 
@@ -160,7 +160,7 @@ def potential_of(trial: Trial, z: Array, tangents: Array) -> Potential:
     )
 
 
-@jax.jit
+@quick_jit
 def _in_unitary_frame(block: Block, potential: Potential) -> Block:
     change, log_det = whiten(potential.hessian)
     omega = block.omega * jnp.exp(-log_det / 2)

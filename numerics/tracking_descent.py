@@ -20,6 +20,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.numerics.device import block_size
 from hymkit.numerics.geometry import Block
 from hymkit.numerics.preconditioner import Matrices
@@ -58,14 +59,14 @@ class _Track(NamedTuple):
         return jax.device_put(cls(tuple(0 * basis for basis in bases), bases, zero.real, zero))
 
 
-@jax.jit
+@quick_jit
 def _turned(track: _Track) -> _Track:
     bases = tuple(jnp.linalg.eigh(moment)[1] for moment in track.moments)
     overlaps = [squared(dagger(new) @ old) for new, old in zip(bases, track.bases, strict=True)]
     return track._replace(bases=bases, variances=_along_axes(overlaps, track.variances))
 
 
-@jax.jit
+@quick_jit
 def _observed(loss: Array, track: _Track, gradient: Array) -> tuple[_Track, Array]:
     """With this gradient counted, and the gradient in the tracked bases. It is divided by the residual."""
     gradient = jnp.nan_to_num(gradient / jnp.sqrt(loss), posinf=0, neginf=0).astype(gradient.dtype)
@@ -75,7 +76,7 @@ def _observed(loss: Array, track: _Track, gradient: Array) -> tuple[_Track, Arra
     return track._replace(moments=moments, variances=_KEEP * track.variances + squared(turned)), turned
 
 
-@jax.jit
+@quick_jit
 def _moved(
     size: Array, length: float, decay: float, memory: float, matrix: Array, track: _Track, scaled: Array
 ) -> tuple[Array, _Track]:
@@ -84,7 +85,7 @@ def _moved(
     return matrix - length * (step + memory * momentum), track._replace(momentum=momentum)
 
 
-@jax.jit
+@quick_jit
 def _scaled(
     variances: list[Array], turned: Matrices, loss: Array, curvature: Array
 ) -> tuple[list[Array], Array, Array]:
@@ -96,7 +97,7 @@ def _scaled(
     return scaled, jnp.sqrt(loss) / jnp.maximum(curvature, ratio), curvature
 
 
-@jax.jit
+@quick_jit
 def _slopes(before: Array, after: Array, gradient: Array, later: Array) -> Array:
     """Of the loss along a step, at its two ends."""
     return jnp.stack([jnp.vdot(each, before - after).real for each in (gradient, later)])
@@ -127,10 +128,14 @@ class Descent:
         scaled, size, self._curvature = _scaled(variances, turned, loss, self._curvature * (number > 0))
 
         def moved(length: float, decay: float, memory: float) -> Any:
-            return zip(*map(partial(_moved, size, length, decay, memory), matrices, tracks, scaled), strict=True)
+            return zip(
+                *map(partial(_moved, size, length, decay, memory), matrices, tracks, scaled), strict=True
+            )
 
         if is_due := number < WARM_UP or number % 10 == 0:
             self._search(matrices, gradients, next(moved(self._best, 0.0, 0.0)))
-        result, kept = moved(length * min(_BEYOND_BEST * self._best, _MOST), number / (number + 4), self._memory)
+        result, kept = moved(
+            length * min(_BEYOND_BEST * self._best, _MOST), number / (number + 4), self._memory
+        )
         self._tracks = list(map(_turned, kept) if is_due else kept)
         return result, float(loss)
