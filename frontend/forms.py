@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -19,6 +18,7 @@ from hymkit.algebra.errors import InputError
 from hymkit.algebra.validation import as_list
 from hymkit.arguments import Locations
 from hymkit.bridge.class_lowering import class_coordinates
+from hymkit.bridge.compiled import quick_jit
 from hymkit.bridge.product_lowering import lower_words
 from hymkit.connection import HymMetric
 from hymkit.numerics.device import double_precision
@@ -90,7 +90,7 @@ class SolvedSummand:
     mixing: np.ndarray
 
 
-@jax.jit
+@quick_jit
 def _mixed_vectors(forms: Array, vectors: Array, mixing: Array, embedding: Array) -> Array:
     return jnp.einsum("ab,pmbi->pmai", mixing, matmul(matmul(forms, vectors[:, None]), embedding))
 

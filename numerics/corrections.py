@@ -10,10 +10,11 @@ from __future__ import annotations
 
 from functools import partial
 
-import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.bridge.evaluators import evaluator
 from hymkit.bridge.plain import Polynomials
 from hymkit.numerics.axes import Axes
@@ -25,17 +26,27 @@ from hymkit.numerics.ricci_flat import KahlerMetric
 from hymkit.numerics.small import matmul
 
 
-@jax.jit
+@quick_jit
 def inverse_weight(multiple: float, rest: Array, axes: Axes, kahler: Potential, block: Block) -> Jet:
     """exp(-K_k), for the nearly harmonic potential K_k that `KahlerMetric.share` describes."""
     return Potential.fubini_study(-rest, axes, block.z, block.tangents).plus(kahler, -multiple).jet().exp()
 
 
-@jax.jit
+@quick_jit
 def _responses(block: Block, weight: Jet) -> tuple[Jet, Jet]:
     raising, connection = block.data.raising.scaled(weight), block.data.connection
     of_value = raising.laplacian + matmul(raising.dbar, connection).sum(1, keepdims=True)
     return raising, Jet(of_value, raising.dbar, raising.d + matmul(raising.value, connection), raising.value)
+
+
+def exact_form(value: Array, dbar: Array, raising: Jet) -> Array:
+    """dbar s (N, m, classes, rank), from these parts of the jet of phi (classes x rank B)."""
+    return matmul(dbar, raising.value) + matmul(value, raising.dbar)
+
+
+def exact_divergence(phi: Jet, responses: Jet) -> Array:
+    """-dbar^dagger dbar s, (N, classes, rank)."""
+    return jnp.concatenate(list(map(matmul, phi, responses)), 1).sum(1)
 
 
 class Sections:

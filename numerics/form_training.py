@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.numerics.ansatze import Network, read_ansatz
 from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.corrections import Sections
@@ -24,7 +25,6 @@ from hymkit.numerics.sampling_seeds import generator
 
 WIDTHS, RATE = (48, 64, 48), 2.5e-4  # The HYM paper's.
 _REUSE = 10  # A new point, with its metrics, costs as much as five to ten steps on it.
-_OUTLIER = 3.0
 _LEAST_GAIN = 0.05  # In the residual, of a run that was twice as long as all before it.
 
 Table = dict[str, np.ndarray]
@@ -40,7 +40,7 @@ def untrained(judge: Judge) -> Table:
     return {name: np.array([value]) for name, value in row.items()}
 
 
-@jax.jit
+@quick_jit
 def _training_data(reference: Fields, mixing: Array, raising: Jet, responses: Jet) -> tuple[Fields, Jet, Jet]:
     """Zero at a point where a metric is not positive, whose NaN would spoil the whole gradient."""
     data = Fields(*(jnp.einsum("ab,...bi->...ai", mixing, part) for part in reference)), raising, responses
@@ -94,7 +94,8 @@ def train_corrections(
         return trial_fields(phi, block).rayleigh_residuals(block.weight)
 
     start = jax.device_put(family.started(None, generator(settings.seed, "forms")).parameters)
-    objective = least_squares(residuals, lambda block: np.asarray(residuals(start, block)), _OUTLIER)
+    # Clipping large residuals, as for metrics, leaves a larger excess.
+    objective = least_squares(residuals, lambda block: np.asarray(residuals(start, block)), outlier=1e6)
     blocks = Pool(train.fresh, partial(for_training, sections, white @ chosen)).recycled(_REUSE, 0)
     optimiser = optimiser_for(options.optimiser, objective, start, blocks, RATE)
     best, closing = None, 0.0
@@ -102,15 +103,16 @@ def train_corrections(
     def allowed() -> Budget:
         return budget.less(closing)
 
-    for parameters, _ in rounds(optimiser, start, allowed, curves):
+    for number, (parameters, _) in enumerate(rounds(optimiser, start, allowed, curves)):
         began, member = budget.spent, unmixed(parameters)
         if not judge.accept(_sampled(member, unseen)):
             break
         best, closing = NetworkCorrections(sections, member), 2 * (budget.spent - began)
         budget.report(f"error {judge.relative_excess:.1e}")
         before, after = (judge.residual(fit).sum() for fit in judge.history[-2:])
-        is_done = judge.relative_excess <= settings.tol or after > (1 - _LEAST_GAIN) * before
-        if (judge.is_judged and is_done) or budget.left < 2 * closing:
+        has_stalled = number > 1 and after > (1 - _LEAST_GAIN) * before
+        is_met = judge.is_judged and judge.relative_excess <= settings.tol
+        if is_met or has_stalled or budget.left < 2 * closing:
             break
     return best, curves.table
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, pairwise, takewhile
 
-import jax
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.bridge.errors import InputError
 from hymkit.bridge.plain import Symmetry
 from hymkit.numerics.ansatze import Network, read_ansatz
@@ -40,7 +40,7 @@ _MOST_PASSES = 8  # The problem is linear and starts well, so more would gain no
 Corrections = SectorCorrections | FullCorrections | NetworkCorrections
 
 
-@jax.jit
+@quick_jit
 def _corrected(reference: Array, classes: Array, exact: Array) -> Array:
     return reference[:, :, classes] + exact
 

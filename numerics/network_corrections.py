@@ -1,7 +1,8 @@
 """Corrections whose coefficients are functions: a spectral network, with one complex head for each class.
 
 In the notation of `corrections`, phi_a = sum psi conj(m_a) t, where psi are the outputs of a class's head.
-The products of the lowest twist already span every fibre, so this reaches every smooth section.
+The products of the lowest twist already span every fibre, so this reaches every smooth section. Higher
+twists leave less for the shared features to do.
 """
 
 from __future__ import annotations
@@ -15,12 +16,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.numerics import layers
-from hymkit.numerics.corrections import Sections
+from hymkit.numerics.corrections import Sections, exact_divergence, exact_form
 from hymkit.numerics.families import Family, Member, Parameters
 from hymkit.numerics.geometry import Block
 from hymkit.numerics.jets import Jet
-from hymkit.numerics.small import matmul, squared
+from hymkit.numerics.small import squared
 from hymkit.numerics.spectral import input_count, spectral_inputs
 
 
@@ -44,11 +46,10 @@ class Fields(NamedTuple):
         return jnp.concatenate([scaled.real, scaled.imag], 1).reshape(len(weight), -1)
 
 
-@jax.jit
+@quick_jit
 def exact_fields(phi: Jet, raising: Jet, responses: Jet) -> Fields:
     """dbar s, from the jet of phi (classes x rank B) and the two results of `Sections.responses`."""
-    forms = matmul(phi.dbar, raising.value) + matmul(phi.value, raising.dbar)
-    return Fields(forms, matmul(jnp.concatenate(phi, 1), jnp.concatenate(responses, 1)).sum(1))
+    return Fields(exact_form(phi.value, phi.dbar, raising), exact_divergence(phi, responses))
 
 
 @dataclass(frozen=True, eq=False)

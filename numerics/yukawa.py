@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from scipy.optimize import linear_sum_assignment
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.bridge.errors import InputError
 from hymkit.bridge.plain_products import VertexData
 from hymkit.numerics.budget import Budget, Settings
@@ -31,14 +31,14 @@ Rows = Callable[
 ]  # from the G of one leg, and its place, to combinations of it
 
 
-@jax.jit
+@quick_jit
 def _components(vectors: Array, frame: Frame, words: Array, frames: Array) -> Array:
     """Of forms (N, m, classes, words), in the products of a frame of V and of its dual frame."""
     letters = block_diagonal([frame.components()[:, 0], transpose(frame.quotient[:, 0])])
     return vectors @ plain_minors(letters, words, frames)[:, None]
 
 
-@jax.jit
+@quick_jit
 def _triple_sums(forms: list[Array], tensor: Array, log_volume: Array, block: Block) -> tuple[Array, Array]:
     """Of Omega eps^{mu nu rho} T(eta_a mu, eta_b nu, eta_c rho), for forms (N, 3, classes, rank)."""
     (x, y, z), weights = forms, volume_weights(block)
