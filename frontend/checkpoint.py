@@ -25,6 +25,8 @@ class Checkpoint:
         self._folder, self._model, self._request, self._title = folder, model, request, title
         self._answer, self._spent, self._closed = f"{request['stage']}.hk", 0.0, False
         self._results: list[Any] = []
+        self._reported: Result | None = None
+        self._is_written = False
         with parsing(str(folder.path / _PROGRESS)):
             if folder.has(_PROGRESS) and (progress := folder.read_json(_PROGRESS))["request"] == request:
                 self._spent, self._closed = float(progress["spent"]), progress["finished"]
@@ -66,10 +68,18 @@ class Checkpoint:
             rivals = [old for old in rivals if old.hym is not new.hym or old._selection == new._selection]
         self._results = [*(old for old in self._results if old not in rivals), new]
         self._folder.write(_RESULTS, to_bytes(*self._results))
+        self._is_written = True
         self._note(finished=False)
-        furthest = max(self._results, key=lambda result: len(result.lineage))
-        furthest.report(self._folder.path / "report.html", self._title)
+        self.report(max(self._results, key=lambda result: len(result.lineage)))
+
+    def report(self, result: Result) -> None:
+        if result is not self._reported:  # Its plots take a second or two.
+            result.report(self._folder.path / "report.html", self._title)
+        self._reported = result
 
     def close(self, result: Result) -> None:
-        self._folder.save(self._answer, result)
+        if self._is_written and self._results == list(result.lineage.values()):
+            self._folder.write(self._answer, read_bytes(self._folder.path / _RESULTS))
+        else:
+            self._folder.save(self._answer, result)
         self._note(finished=True)

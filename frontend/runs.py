@@ -165,7 +165,7 @@ def run(
         else:
             result = solve(model, **job, **request | checkpoint.resumption())
             checkpoint.close(result)
-        result.report(place.path / "report.html", title)
+        checkpoint.report(result)
         for name in _EXPORTS:
             result.export(place.path / name)
     return result

@@ -4,6 +4,7 @@ import logging
 import re
 
 from hymkit.command import main
+from hymkit.result import Result, load
 
 MODEL = """
 [manifold]
@@ -17,7 +18,9 @@ tol = 0.1
 """
 
 
-def test_a_run_logs_each_stage_once_and_leaves_the_logger_as_it_was(tmp_path, capsys):
+def test_a_run_logs_and_reports_each_stage_once_and_leaves_the_logger_alone(tmp_path, capsys, monkeypatch):
+    reported = []
+    monkeypatch.setattr(Result, "report", lambda result, *_: reported.append(type(result).__name__))
     path, logger = tmp_path / "model.toml", logging.getLogger("hymkit")
     path.write_text(MODEL)
     before, command = (
@@ -25,6 +28,9 @@ def test_a_run_logs_each_stage_once_and_leaves_the_logger_as_it_was(tmp_path, ca
         ["run", str(path), "--out", str(tmp_path / "out")],
     )
     assert main(command) == 0
-    assert re.findall(r"^ *\d+ s  (\w+)\(", capsys.readouterr().err, re.M) == ["Metric", "HymMetric"]
+    assert (
+        re.findall(r"^ *\d+ s  (\w+)\(", capsys.readouterr().err, re.M) == ["Metric", "HymMetric"] == reported
+    )
+    assert list(load(tmp_path / "out" / "hym.hk").lineage) == ["metric", "hym"]
     assert main(command) == 0 and not capsys.readouterr().err  # Nothing is left to solve.
     assert (logger.level, logger.handlers) == before
