@@ -38,7 +38,7 @@ class Study:
         parser.add_argument("--seconds", type=float, default=seconds, help="for each network")
         parser.add_argument("--runs", type=int, default=1, help="of each network; the paper has 3")
         options = parser.parse_args(sys.argv[1:])
-        self.quick, self._seconds, self._runs = options.quick, options.seconds, max(options.runs, 1)
+        self.quick, self.seconds, self._runs = options.quick, options.seconds, max(options.runs, 1)
         self.points = 4096 if self.quick else 2**15
         warnings.simplefilter("ignore", hk.ConvergenceWarning)  # Networks run for a time, to no tolerance.
 
@@ -49,7 +49,7 @@ class Study:
         """One fit for each run. A quick one has a tiny network, and stops at `quick_tol`."""
         ansatz = hk.Network(widths=(8,) if self.quick else None, **options)
         tol = quick_tol if self.quick else 0
-        return [stage(ansatz=ansatz, tol=tol, seconds=self._seconds, seed=n) for n in range(self._runs)]
+        return [stage(ansatz=ansatz, tol=tol, seconds=self.seconds, seed=n) for n in range(self._runs)]
 
 
 def print_table(title, rows, columns):
@@ -74,9 +74,15 @@ def numbered(name, runs):
     return {name + (f" {n + 1}" if len(runs) > 1 else ""): run for n, run in enumerate(runs)}
 
 
+def trained(curves):
+    if not curves:
+        sys.exit("Expected training curves, but compiling took all the time. Raise --seconds.")
+    return curves
+
+
 def abelian_curves(hym):
     """In the paper's units. hymkit records root mean squares of tr(Lambda F) / rank, and of its gradient."""
-    own, scale = hym.training["Abelian"], hym.source.rank / 2
+    own, scale = trained(hym.training["Abelian"]), hym.source.rank / 2
     return {
         "points": own["points"],
         "variance": (scale * own["error"]) ** 2,
@@ -86,7 +92,7 @@ def abelian_curves(hym):
 
 def non_abelian_curves(hym):
     """Neither stage changes the other's residual, so the bound pairs them after equal numbers of points."""
-    (own,), rank, abelian = hym.training["non-Abelian"], hym.source.rank, abelian_curves(hym)
+    own, rank, abelian = trained(hym.training["non-Abelian"][0]), hym.source.rank, abelian_curves(hym)
     free, variance = (
         rank * (own["error"] / 2) ** 2,
         np.interp(own["points"], abelian["points"], abelian["variance"]),

@@ -10,7 +10,7 @@ from su3_families import FAMILIES, model, quick_couplings, save
 from hymkit import plots
 
 study = Study(__doc__, seconds=1200)
-chain = {"classes": FAMILIES[:4], "ansatz": "network", "tol": 2e-3, "seconds": study._seconds}
+chain = {"classes": FAMILIES[:4], "ansatz": "network", "tol": 2e-3, "seconds": study.seconds}
 couplings = quick_couplings() if study.quick else model.yukawas(**chain)
 print(f"sigma = {couplings.metric.sigma}, HYM error = {couplings.hym.error}, {couplings.forms}")
 print(

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -18,6 +17,7 @@ from hymkit.algebra.representatives import require_monad
 from hymkit.algebra.stability import Stability
 from hymkit.algebra.validation import as_integer, is_sequence
 from hymkit.arguments import Locations, read_array, read_settings, require_small, warn_of_miss
+from hymkit.bridge.compiled import quick_jit
 from hymkit.bridge.lowering import lower_polynomials
 from hymkit.bridge.plain import Polynomials
 from hymkit.metric import Metric, history_of
@@ -51,7 +51,7 @@ class _Local(NamedTuple):
     curvature: Any
 
 
-@jax.jit
+@quick_jit
 def _local(metric: FibreMetric) -> _Local:
     fibre, rows = metric.jet, metric.frame.rows[:, 0]
     white = whiten(fibre.value)[0]
@@ -73,7 +73,7 @@ def _sections(bundle: Bundle, twist: list[int]) -> Polynomials:
     """A basis of the sections of a twist of ker f, as columns (rank B, count), by their first summands."""
     V, ambient = require_monad(bundle, "the background"), bundle.manifold.ambient
     kernel = Monad.assemble(V.manifold, (), V.B, V.C, ((),) * len(V.B), V.f_terms, V.constant_rank)
-    require_few_sections(sum(ambient.monomial_count(degree) for degree in kernel(*twist).B))
+    require_few_sections(sum(ambient.monomial_count(degree) for degree in kernel.twist(tuple(twist)).B))
     sections = sorted(kernel.sections(twist), key=lambda column: [entry == 0 for entry in column])
     entries = (entry for row in zip(*sections, strict=True) for entry in row)
     terms = {k: to_terms(entry, ambient, "a section of the background") for k, entry in enumerate(entries)}

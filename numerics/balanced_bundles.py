@@ -11,12 +11,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from hymkit.bridge.compiled import shared_jit
+from hymkit.bridge.compiled import quick_jit, shared_jit
 from hymkit.bridge.errors import InputError
 from hymkit.bridge.plain import Symmetry
 from hymkit.numerics.ansatze import Balanced
@@ -36,7 +35,7 @@ from hymkit.numerics.twisted_sections import given_twist, has_source, is_cokerne
 # The weight of the monomials that are no sections. It keeps the metric on the image of g invertible.
 _REGULAR = 1e-9
 
-_pairing = jax.jit(pairing, static_argnums=1)
+_pairing = quick_jit(pairing, static_argnums=1)
 
 
 def _inverted_curvature(grams: tuple[Array, ...], constants: object, block: Block) -> Array:

@@ -166,7 +166,7 @@ def _background(fibres: Fibres, sections: Polynomials, dual: bool) -> Callable[[
 
     blocks = islice(fibres.geometry.stream(0, "background"), 1 + 8 * count // block_size())
     values = np.concatenate([at(block, np.ones(count))[1] for block in blocks]).reshape(-1, count)
-    new = abs(np.linalg.qr(values[:, ::-1], "r").diagonal()[::-1])
+    new = abs(np.diagonal(np.linalg.qr(values[:, ::-1], "r")))[::-1]
     independent = 1.0 * (new > 1e-10 * np.linalg.norm(values, axis=0))
     return lambda block: at(block, independent)[0]
 
@@ -216,7 +216,7 @@ def _measured(
         for fibres, at, (first, end) in zip(hym.fibres, parts, pairwise(ends), strict=True):
             table[:, first:end, first:end] = _in_paper_frame(fibres, at(block), np.asarray(block.z))
         tables.append((-table.mT if dual else table) + np.multiply.outer(line(block), np.eye(rank)))
-        blocks.append(block._replace(tangents=(), data=()))
+        blocks.append(block._replace(data=()))
     expected = (-hym.slope if dual else hym.slope) + metric.geometry.mean_curvature(twist, metric.kahler)
     return _summary(np.concatenate(tables) / 2, as_points(blocks), expected / 2)
 
