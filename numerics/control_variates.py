@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.bridge.plain import Symmetry
 from hymkit.numerics.budget import Budget
 from hymkit.numerics.corrections import inverse_weight
@@ -33,7 +33,7 @@ DRAWS = 128
 _LEAST_BLOCKS = 24
 
 
-@jax.jit
+@quick_jit
 def volume_weights(block: Block) -> Array:
     """Weights in the measure det g, for a block with g-unitary tangents."""
     return block.weight / squared(block.omega)
@@ -69,12 +69,12 @@ class Controls:
         return self.space.jacobian(block.z, block.tangents, table)[:, 0]
 
 
-@jax.jit
+@quick_jit
 def _with_constant(rows: Array, weights: Array, values: Array) -> tuple[Array, Array]:
     return jnp.column_stack([weights, rows]), weights[:, None] * values
 
 
-@jax.jit
+@quick_jit
 def _sums(rows: Array, weights: Array, values: Array, slopes: Array) -> tuple[Array, Array]:
     return weights.sum(), weights @ values - rows.sum(0) @ slopes
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.numerics.small import matrix_power
 
 _SLOWEST = 0.9
@@ -23,7 +23,7 @@ def likely_share(relative_excess: float, is_galerkin: bool) -> tuple[float, floa
     return (0.6, 0.3) if is_galerkin and relative_excess < 0.2 else (0.5, 0.5)
 
 
-@jax.jit
+@quick_jit
 def overlaps(forms: Array, weight: Array) -> Array:
     """The sum of weight * eta_a conj(eta_b), for forms (N, m, classes, rank) in unitary frames."""
     rows = jnp.moveaxis(forms * jnp.sqrt(weight)[:, None, None, None], 2, 0).reshape(forms.shape[2], -1)

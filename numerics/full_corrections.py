@@ -12,11 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from hymkit.bridge.compiled import shared_jit
+from hymkit.bridge.compiled import quick_jit, shared_jit
 from hymkit.numerics import kernels
 from hymkit.numerics.budget import Budget
 from hymkit.numerics.control_variates import volume_weights
-from hymkit.numerics.corrections import Sections
+from hymkit.numerics.corrections import Sections, exact_divergence, exact_form
 from hymkit.numerics.device import block_size, in_slices, slice_size, sum_of_slices
 from hymkit.numerics.geometry import Block, Pool
 from hymkit.numerics.jets import Jet
@@ -32,17 +32,17 @@ def _spread(response: Array, m: Array) -> Array:
     return products.reshape(*products.shape[:3], -1)
 
 
-@jax.jit
+@quick_jit
 def _scales(block: Block, factor: float) -> Array:
     return volume_weights(block)[:, None, None] * factor
 
 
-@jax.jit
+@quick_jit
 def _targets(divergences: Array, mixing: Array) -> Array:
     return jnp.einsum("ab,pbi->pai", mixing, divergences)
 
 
-@jax.jit
+@quick_jit
 def _flat(divergences: Array) -> Array:
     return jnp.stack([divergences.real, divergences.imag], -1).reshape(len(divergences), -1)
 
@@ -75,11 +75,11 @@ class FullCorrections:
 
     def _divergences(self, coefficients: Array, responses: Jet, z: Array, tangents: Array) -> Array:
         phi = Jet.of_gram(self._tables(coefficients, z, tangents, 1 + tangents.shape[1]))
-        return jnp.concatenate(list(map(matmul, phi, responses)), 1).sum(1)
+        return exact_divergence(phi, responses)
 
     def _dbar(self, coefficients: Array, raising: Jet, z: Array, tangents: Array) -> Array:
         phi = self._tables(coefficients, z, tangents, 1)[:, 0]
-        return matmul(phi[:, 1:], raising.value) + matmul(phi[:, :1], raising.dbar)
+        return exact_form(phi[:, :1], phi[:, 1:], raising)
 
     def start_from(self, lower: FullCorrections, block: Block) -> None:
         """Take over corrections of a lower twist, times powers of |z|^2. `block` is any gauged one."""

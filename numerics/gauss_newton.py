@@ -1,10 +1,10 @@
 """Levenberg-Marquardt with the whole Jacobian, for ansätze that are small or reduced by symmetry."""
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.numerics.budget import Budget
 from hymkit.numerics.geometry import Block
 from hymkit.numerics.normal_equations import NormalEquations
@@ -21,7 +21,7 @@ def points_needed(problem: Problem, parameters: int) -> int:
     return (6 * parameters + 1500) // problem.equations
 
 
-@jax.jit
+@quick_jit
 def _rows(*jacobians: Array) -> Array:
     joined = jnp.concatenate(jacobians, -1)
     return joined.reshape(-1, joined.shape[-1])

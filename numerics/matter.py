@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from scipy.linalg import block_diag
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.control_variates import DRAWS, Average, Controls, controlled_sums, volume_weights
 from hymkit.numerics.device import on_cpu
@@ -55,19 +55,19 @@ class MatterMetric:
         return replace(self, value=value, samples=samples, replicates=replicates)
 
 
-@jax.jit
+@quick_jit
 def _products(forms: Array, omega: Array, left: Array, right: Array) -> Array:
     products = (forms[:, :, left] * forms[:, :, right].conj()).sum((1, 3))
     return jnp.column_stack([squared(omega), products.real, products.imag])
 
 
-@jax.jit
+@quick_jit
 def under_metric(forms: Array, weights: Array, metric: Array) -> tuple[Array, Array]:
     white, log_det = whiten(metric)
     return (white.conj()[..., None, None] * forms[:, None]).sum(2), weights * jnp.exp(log_det)
 
 
-@jax.jit
+@quick_jit
 def under_fibre_metric(forms: Array, white: Array, metric: Array) -> Array:
     relative = matmul(matmul(white, metric[:, 0]), dagger(white))
     return matmul(forms, matmul(relative, dagger(whiten(relative)[0]))[:, None])
@@ -80,17 +80,18 @@ def _coarser_factors(hym: SummandMetric) -> tuple[float, float]:
     return hym.lines.metric.solution.coarser[1], ratio / (1 - ratio)
 
 
-def _felt_variance(deviations: np.ndarray, white: np.ndarray) -> float:
+def _felt_variance(deviations: np.ndarray, white: np.ndarray, related: np.ndarray) -> float:
     """Of the worst entry of G^-1/2 dG G^-1/2, or of a row as the largest coupling feels it, if more.
 
-    Each entry of a row brings in another coupling, and a typical one is far smaller than the largest.
+    Each entry of a row brings in another coupling. Where sectors set many entries to zero, a typical one is
+    far smaller than the largest. With no sectors, the largest coupling's error can exceed that of the row.
     """
     variances = (abs(white @ deviations @ white) ** 2).sum(0)
-    return float(max(variances.max(), variances.sum(1).max() / 8))
+    return float(max(variances.max(), variances.sum(1).max() / (2 if related.all() else 8)))
 
 
 def _coarser_values(
-    forms: SummandForms, blocks: Iterator[Block], tol: float, budget: Budget
+    forms: SummandForms, related: np.ndarray, blocks: Iterator[Block], tol: float, budget: Budget
 ) -> list[np.ndarray]:
     """G, then G with a coarser Kähler metric, then G with a coarser HYM metric.
 
@@ -117,7 +118,9 @@ def _coarser_values(
                 matrix_power(fine.value, -0.5),
                 zip(_coarser_factors(forms.metric), coarse, strict=True),
             )
-            noise = max(_felt_variance(k * (other.deviations - fine.deviations), white) for k, other in pairs)
+            noise = max(
+                _felt_variance(k * (other.deviations - fine.deviations), white, related) for k, other in pairs
+            )
             if noise <= tol**2 or budget.left < 0:
                 break
     return [average.value for average in averages]
@@ -181,14 +184,16 @@ def _of_summand(forms: SummandForms, settings: Settings, number: int) -> MatterM
 
     with budget.shown("matter metric"):
         blocks = map(metric.unitary, hym.fibres.stream(settings.seed, f"matter {number}"))
-        fine, *coarse = _coarser_values(forms, blocks, settings.tol, budget.less(0.75 * settings.seconds))
+        fine, *coarse = _coarser_values(
+            forms, related, blocks, settings.tol, budget.less(0.75 * settings.seconds)
+        )
         most = int(np.clip(2 / max(settings.tol, 1e-9), 100, 1500 if settings.seconds > 8 else 100))
         most *= 1 if on_cpu() else 4
         controls = Controls(metric, symmetry if settings.symmetry else trivial(symmetry), most)
         average, white = Average(), matrix_power(fine, -0.5)
 
         def enough() -> bool:
-            return _felt_variance(as_matrix(average.deviations), white) <= settings.tol**2
+            return _felt_variance(as_matrix(average.deviations), white, related) <= settings.tol**2
 
         average.gather(controlled_sums(integrand, blocks, controls), enough, budget)
 

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.linalg
 from jax import Array
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.numerics.device import on_cpu
 
 
@@ -16,12 +17,12 @@ def most_unknowns() -> int:
     return 3000 if on_cpu() else 16000
 
 
-@jax.jit
+@quick_jit
 def _products(rows: Array, targets: Array) -> tuple[Array, Array]:
     return rows.conj().T @ rows, rows.conj().T @ targets
 
 
-@jax.jit
+@quick_jit
 def _device_solve(matrix: Array, right: Array, added: Array) -> Array:
     return jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(matrix + jnp.diag(added)), right)
 

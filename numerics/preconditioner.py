@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.numerics.device import on_cpu
 from hymkit.numerics.kernels import product
 from hymkit.numerics.small import dagger
@@ -41,7 +42,7 @@ class Sides(NamedTuple):
         return Sides(left.sum(0, keepdims=True), right.sum(0, keepdims=True))
 
 
-@jax.jit
+@quick_jit
 def _gathered(total: Any, inverses: Any, gradients: Matrices, keep: float, loss: Array) -> Any:
     moments = tuple(map(Sides.moments, inverses, gradients))
     return jax.tree.map(lambda a, b: (keep * a + jnp.nan_to_num(b / loss)).astype(a.dtype), total, moments)

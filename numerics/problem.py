@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.numerics.estimate import Estimate
 from hymkit.numerics.geometry import Block
 from hymkit.numerics.hermitian import Form, FormSpace
@@ -83,12 +84,12 @@ class Problem:
         return np.concatenate([_evaluate(self.residual, trial.grams(b), constants, b) for b in blocks])
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(quick_jit, static_argnums=0)
 def _evaluate(function: Pointwise, grams: tuple[Array, ...], constants: Any, block: Block) -> Array:
     return function(grams, constants, block)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(quick_jit, static_argnums=0)
 def sensitivities(function: Pointwise, grams: tuple[Array, ...], constants: Any, block: Block) -> Any:
     """For each table M, the Hermitian W (N, equations, ...) with sqrt(weight) d function = Re sum(W dM)."""
     values, pull_back = jax.vjp(lambda tables: function(tables, constants, block), grams)

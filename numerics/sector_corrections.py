@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from hymkit.bridge.compiled import shared_jit
+from hymkit.bridge.compiled import quick_jit, shared_jit
 from hymkit.bridge.plain import Symmetry
 from hymkit.numerics.budget import Budget
 from hymkit.numerics.corrections import Sections
@@ -53,7 +53,7 @@ def points_last(sections: Sections, z: Array, tangents: Array) -> tuple[Array, .
     return tuple(a.reshape(*a.shape[:2], -1).transpose(1, 2, 0) for a in sections.jets(z, tangents))
 
 
-@jax.jit
+@quick_jit
 def product_design(left: Array, right: Array, pairs: Array, used: Array, responses: Jet) -> Array:
     """What the `responses` make of each product, say -dbar^dagger dbar: (N, outputs, rank B * longest)."""
     m, t = left[:, pairs[..., 0], None], right[:, pairs[..., 1], None]
@@ -64,12 +64,12 @@ def product_design(left: Array, right: Array, pairs: Array, used: Array, respons
     return (columns * used[:, :, None, None]).transpose(3, 2, 0, 1).reshape(*columns.shape[:1:-1], -1)
 
 
-@jax.jit
+@quick_jit
 def _weighted_rows(design: Array, weight: Array) -> Array:
     return (design * jnp.sqrt(weight)[:, None, None]).reshape(-1, design.shape[-1])
 
 
-@jax.jit
+@quick_jit
 def _image(design: Array, coefficients: Array) -> Array:
     return design @ coefficients.reshape(design.shape[-1], -1)
 

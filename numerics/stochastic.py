@@ -18,7 +18,7 @@ import numpy as np
 from jax import Array
 from threadpoolctl import threadpool_limits
 
-from hymkit.bridge.compiled import shared_jit
+from hymkit.bridge.compiled import quick_jit, shared_jit
 from hymkit.numerics.budget import Budget
 from hymkit.numerics.device import block_size
 from hymkit.numerics.geometry import Block
@@ -87,7 +87,7 @@ def _gradient(objective: Objective, single: bool, matrices: Matrices, block: Blo
     return (pull_back(cast(weights * residuals, single)), (weights * residuals**2).sum()), raw
 
 
-@jax.jit
+@quick_jit
 def _plus(total: Any, part: Any) -> Any:
     return jax.tree.map(jnp.add, total, part)
 
@@ -125,7 +125,7 @@ class _State(NamedTuple):
     curvature: Array
 
 
-@jax.jit
+@quick_jit
 def _step(
     state: _State, gradients: Matrices, loss: Array, inverses: Any, length: float, memory: float, decay: float
 ) -> _State:
