@@ -202,14 +202,14 @@ class Network(Trained, Twisted):
     """Networks of z z^dagger / |z|^2, whose hidden `widths` are by default the HYM paper's at each stage.
 
     With a `degree`, the Kähler potential is instead a base potential plus a network of s s^dagger / |s|^2.
-    `head` is "low-rank", with `rank` columns, "kronecker", with `rank` terms, or "ldl". The Abelian stage
-    has the `objective` "codifferential" or "variance". The sections that correct the harmonic forms lie
-    `extra_twist` above their lowest twist.
+    `head` is "linear", "ldl", "low-rank" with `rank` columns, or "kronecker" with `rank` terms; by default
+    "linear" if that fits. The Abelian stage has the `objective` "codifferential" or "variance". The sections
+    that correct the harmonic forms lie `extra_twist` above their lowest twist.
     """
 
     name = "network"
     widths: tuple[int, ...] | None = None
-    head: str = "low-rank"
+    head: str | None = None
     rank: int | None = None
     objective: str = "codifferential"
     extra_twist: int = 0
@@ -219,10 +219,11 @@ class Network(Trained, Twisted):
         if self.widths is not None:
             _store(self, widths=tuple(_whole(width, "widths") for width in _several(self.widths, "widths")))
         _store(self, extra_twist=_whole(self.extra_twist, "extra_twist", 0))
-        _one_of(self.head, "head", ("low-rank", "ldl", "kronecker"))
+        if self.head is not None:
+            _one_of(self.head, "head", ("linear", "low-rank", "ldl", "kronecker"))
         _one_of(self.objective, "objective", ("codifferential", "variance"))
-        if self.rank is not None and self.head == "ldl":
-            raise InputError("Expected no rank= for head='ldl', which has every entry of the matrix.")
+        if self.rank is not None and self.head not in ("low-rank", "kronecker"):
+            raise InputError(f"Expected head='low-rank' or 'kronecker' with rank=, found head={self.head!r}.")
         if self.rank is not None:
             _store(self, rank=_whole(self.rank, "rank"))
 

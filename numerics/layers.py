@@ -44,6 +44,16 @@ class Functions(NamedTuple):
         linear = self.each(lambda part: part @ weights[:-1])
         return linear._replace(value=linear.value + weights[-1])
 
+    def dot(self, other: Functions) -> Functions:
+        """sum_w self[..., w] other[w], if `second` is the sum. These have one more axis than the others."""
+        value, first, second = (part[:, :, None] for part in other)
+        crossed = 2 * (self.first * first).sum((1, 3))[:, None]
+        return Functions(
+            (self.value * value).sum(-1),
+            (self.first * value + self.value * first).sum(-1),
+            (self.second * value + self.value * second).sum(-1) + crossed,
+        )
+
     def jet(self) -> Jet:
         """As a row (1, count), if `second` is the sum."""
         d = jax.lax.complex(*jnp.split(self.first, 2, 1))

@@ -14,10 +14,11 @@ from hymkit.numerics.ansatze import Network
 from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.conformal import ConformalTraining
 from hymkit.numerics.degrees import twists
-from hymkit.numerics.endomorphism import HEADS, Deformation, Endomorphism
+from hymkit.numerics.endomorphism import Deformation, Endomorphism
 from hymkit.numerics.fibres import Fibres
 from hymkit.numerics.geometry import Block
 from hymkit.numerics.groups import trivial
+from hymkit.numerics.heads import HEADS
 from hymkit.numerics.ladder import Solution
 from hymkit.numerics.monomials import monomial_count
 from hymkit.numerics.network import SpectralNetwork
@@ -28,8 +29,8 @@ from hymkit.numerics.training import Training, alternate
 from hymkit.numerics.twisted_sections import given_twist, is_cokernel
 
 _WIDTHS = (48, 48, 48)
-_RANKS = {"ldl": 0, "low-rank": 12, "kronecker": 2}
-_MOST_SECTIONS, _MOST_DEGREE = 150, 3  # At the twist that is chosen by default.
+_RANKS = {"low-rank": 16, "kronecker": 2}
+_MOST_SECTIONS, _MOST_DEGREE = 72, 3  # At the twist that is chosen by default.
 _ABELIAN_WEIGHT = 0.4  # Its time, against that of one summand.
 
 
@@ -42,8 +43,10 @@ def _twist(metric: KahlerMetric, offsets: np.ndarray, options: Network) -> np.nd
     twist = next(rising)
     while True:
         degrees = (higher := next(rising)) + offsets
-        widest = max(monomial_count(manifold.dimensions, row) for row in degrees)
-        if widest * len(degrees) > _MOST_SECTIONS or degrees.min(0).max() > _MOST_DEGREE:
+        if (
+            monomial_count(manifold.dimensions, degrees) > _MOST_SECTIONS
+            or degrees.min(0).max() > _MOST_DEGREE
+        ):
             return twist
         twist = higher
 
@@ -55,8 +58,10 @@ def _family(metric: KahlerMetric, bundle: BundleData, options: Network) -> tuple
     summands, monomials = (
         tuple(map(tuple, a.tolist())) for a in (bundle.degrees, twist + sign * bundle.degrees)
     )
-    sizes = options.widths or _WIDTHS, summands, monomials, sign > 0, options.rank or _RANKS[options.head]
-    family = HEADS[options.head](metric.geometry, *sizes)
+    for head in [options.head] if options.head else ["linear", "low-rank"]:
+        sizes = options.widths or _WIDTHS, summands, monomials, sign > 0, options.rank or _RANKS.get(head, 0)
+        if (family := HEADS[head](metric.geometry, *sizes)).affordable:
+            break
     family.require_affordable()
     return family, twist + sign * bundle.c1 / bundle.rank
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from hymkit.bridge.errors import InputError
 from hymkit.numerics.ansatze import Network, TensorNetwork, Trained, read_ansatz
-from hymkit.numerics.endomorphism import HEADS
 from hymkit.numerics.families import Family, Member
 from hymkit.numerics.geometry import Geometry
+from hymkit.numerics.heads import HEADS
 from hymkit.numerics.network import ResidualNetwork, SpectralNetwork
 from hymkit.numerics.section_basis import SectionBasis, plain_space
 from hymkit.numerics.tensor_network import Chain

@@ -32,7 +32,7 @@ _FLOOR = 1e-4
 # The weight of a long sum of past steps, over the share of the parameters that one batch determines.
 _MEMORY = 2.5
 _BEYOND_BEST = 1.4
-_MOST = 1.0
+_DIVERGED = 10.0  # The loss, over its least in this run.
 WARM_UP = 10  # Steps.
 
 
@@ -113,6 +113,14 @@ class Descent:
         unknowns = sum(matrix.size * (1 + np.iscomplexobj(matrix)) for matrix in start)
         self._memory = float(np.clip(_MEMORY * block_size() / unknowns, 0.03, 0.2))
         self._curvature, self._best = jnp.zeros((), "float32"), 0.1
+        self._caution, self._smoothed, self._safe = 1.0, np.inf, (np.inf, start)
+
+    def _has_diverged(self, matrices: Matrices, loss: float, number: int) -> bool:
+        """A loss of 0 means that no residual was finite. The best arrays of the run are kept."""
+        self._smoothed = 0.8 * self._smoothed + 0.2 * loss if number else loss
+        if not number or (loss > 0 and self._smoothed < self._safe[0]):
+            self._safe = self._smoothed, matrices
+        return not (loss > 0 and self._smoothed <= _DIVERGED * self._safe[0])
 
     def _search(self, matrices: Matrices, gradients: Matrices, moved: Matrices) -> None:
         """Update the best length, as a share of Polyak's, from a step of that length on the same points."""
@@ -123,6 +131,10 @@ class Descent:
     def step(self, matrices: Matrices, number: int, length: float) -> tuple[Matrices, float]:
         self._block = next(self._blocks)
         gradients, loss = self._gradient(matrices)
+        if self._has_diverged(matrices, float(loss), number):
+            (self._smoothed, matrices), self._caution = self._safe, self._caution / 2
+            self._tracks = [track._replace(momentum=0 * track.momentum) for track in self._tracks]
+            return matrices, self._smoothed
         tracks, turned = zip(*map(partial(_observed, loss), self._tracks, gradients), strict=True)
         variances = [track.variances for track in tracks]
         scaled, size, self._curvature = _scaled(variances, turned, loss, self._curvature * (number > 0))
@@ -135,7 +147,7 @@ class Descent:
         if is_due := number < WARM_UP or number % 10 == 0:
             self._search(matrices, gradients, next(moved(self._best, 0.0, 0.0)))
         result, kept = moved(
-            length * min(_BEYOND_BEST * self._best, _MOST), number / (number + 4), self._memory
+            length * self._caution * min(_BEYOND_BEST * self._best, 1), number / (number + 4), self._memory
         )
         self._tracks = list(map(_turned, kept) if is_due else kept)
         return result, float(loss)

@@ -23,7 +23,7 @@ from hymkit.numerics.problem import Level, Problem, Trial
 from hymkit.numerics.sampling_seeds import generator
 from hymkit.numerics.stochastic import Objective, cast
 
-_LEAST_GAIN = 0.03
+_LEAST_GAIN = 0.01
 _WATCHED_POINTS = 1024
 
 

@@ -10,8 +10,8 @@ from scipy.linalg import block_diag, expm
 from scipy.special import erf
 
 from hymkit.numerics.device import double_precision
-from hymkit.numerics.endomorphism import HEAD_SCALE, HEADS
 from hymkit.numerics.fibres import Frame
+from hymkit.numerics.heads import HEAD_SCALE, HEADS
 from hymkit.numerics.monomials import Monomials
 
 RANDOM = np.random.default_rng(0)
@@ -53,7 +53,9 @@ def coefficients(family, outputs):
         return factor @ factor.conj().T + np.diag(np.exp(outputs[1]))
     width, like = outputs[1].shape[-1] // 2, np.unique(family.degrees, axis=0, return_inverse=True)[1].ravel()
     rows, ones = (like[:, None] * width + np.arange(width)).ravel(), np.ones((width, width))
-    return np.mean([np.kron(ldl(f), ones) * ldl(g)[np.ix_(rows, rows)] for f, g in zip(*outputs, strict=True)], 0)
+    return np.mean(
+        [np.kron(ldl(f), ones) * ldl(g)[np.ix_(rows, rows)] for f, g in zip(*outputs, strict=True)], 0
+    )
 
 
 def plain(family, parameters, divided, t):
@@ -76,7 +78,9 @@ def plain(family, parameters, divided, t):
     return near @ background
 
 
-@pytest.mark.parametrize(("head", "dual", "divided"), [("ldl", 0, 0), ("low-rank", 1, 1), ("kronecker", 0, 1)])
+@pytest.mark.parametrize(
+    ("head", "dual", "divided"), [("ldl", 0, 0), ("low-rank", 1, 1), ("kronecker", 0, 1)]
+)
 def test_the_jets_are_those_of_the_papers_ansatz(head, dual, divided):
     monomials = [[1, 0]] + SUMMANDS if dual else [[1, 2]] - SUMMANDS
     degrees = (tuple(map(tuple, table.tolist())) for table in (SUMMANDS, monomials))
