@@ -77,7 +77,7 @@ class Fibres:
         f, g = presentation.f, presentation.g
         maps = (f, self.f, f.shape[0]), (g, lambda *point: transpose(self._g(*point)), g.shape[1])
         return Sharpness.largest(
-            [Sharpness.of_map(self.geometry, *rest) for terms, *rest in maps if len(terms.entries)]
+            [Sharpness.of_map(self.geometry, rows, rank) for terms, rows, rank in maps if len(terms.entries)]
         )
 
     def stream(self, seed: int, purpose: str) -> Iterator[Block]:
