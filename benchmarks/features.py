@@ -71,7 +71,7 @@ JOBS = {
     "import": lambda: None,
     "topology": topology,
     "first-sigma": lambda: sigma(tol=1e-2),
-    "tensor-network": lambda: sigma(seconds=15, ansatz=hk.TensorNetwork(degree=1, sites=4, bond=4)),
+    "tensor-network": lambda: sigma(seconds=30, ansatz=hk.TensorNetwork(degree=1, sites=3, bond=3)),
     "network": lambda: sigma(seconds=15, ansatz="network"),
     "balanced": lambda: sigma(seconds=15, ansatz=hk.Balanced(degree=3)),
     "files": files,

@@ -14,7 +14,7 @@ from dataclasses import replace
 BEGAN = time.monotonic()
 
 from jobs import GPU, SMALL, job  # noqa: E402
-from run import succeeds  # noqa: E402
+from run import describe_machine, succeeds  # noqa: E402
 from runner import Outcome, run, summary  # noqa: E402
 
 TESTS = [
@@ -28,7 +28,7 @@ RATES = {
     job("gpu-sampling", "", "sampling.py --entries=0 --only dense P5[3,3]"): 35,
     job("gpu-evaluators", "", "evaluators.py"): 35,
 }
-SIDE_BY_SIDE = 0.28  # The share of the time for the tests and small jobs.
+SIDE_BY_SIDE = 0.33  # The share of the time for the tests and small jobs.
 CLOSING = 0.8  # A solver is given this share of its limit, since it cannot break off a compilation.
 
 
@@ -62,6 +62,7 @@ def main(arguments=None):
     given = parser.parse_args(arguments)
     if not given.dry_run and not succeeds(sys.executable, "-c", "import jax; jax.devices('gpu')"):
         return "JAX finds no GPU. Install with: make gpu-check EXTRAS=test,cuda12"
+    describe_machine()
     left_out = LEFT_OUT | ({"cupy"} if given.dry_run else set())
     paths = [each for each in TESTS + SMALL[::-1] if not each.tags & left_out and each.name not in TWINS]
     # A chain of stages compiles for far longer than a metric, and so needs more time to show anything.

@@ -3,6 +3,7 @@
 import ansatze
 import budgets
 import main_loops
+import network_forms
 import spectra
 import standard_embedding
 import targets
@@ -36,10 +37,10 @@ SMALL = [
     job("first-sigma", "quick metric", "features.py first-sigma"),
     job("first-sigma-again", "quick metric", "features.py first-sigma", warm=True),
     *on_each_backend("fermat", "quick metric", "targets.py fermat"),
-    job("mlgeometry", "peers metric", "mlgeometry.py 60"),
+    job("mlgeometry", "peers metric", "mlgeometry.py 120"),
     job("matrix-free", "metric", "budgets.py sigma 10"),
     *(job(name, "metric", f"features.py {name}") for name in ("tensor-network", "network", "balanced")),
-    job("gcicy", "metric", "ansatze.py x11 --seconds=10"),
+    job("gcicy", "metric", "ansatze.py x11 --seconds=20"),
     job("files", "", "features.py files"),
     *on_each_backend("hym", "hym", "targets.py bundle-3.2"),
     *on_each_backend("cli-run", "cli couplings", "hymkit run examples/su3_quintic.toml --out=out --tol=0.03"),
@@ -59,7 +60,7 @@ LARGE = [
     job("sampling-all", "", "sampling.py"),
     job("sampling-gcicy", "", "gcicy.py"),
     job("evaluators-large", "", "evaluators.py"),
-    job("mlgeometry-long", "peers metric", "mlgeometry.py 180"),
+    job("mlgeometry-long", "peers metric", "mlgeometry.py 600"),
     *(
         job(name, f"targets {group}", f"targets.py {name}")
         for group, names in targets.GROUPS.items()
@@ -80,6 +81,7 @@ LARGE = [
         for seconds in allowed
     ),
     *(job("loop-{}-{}-{}".format(*r), "loops", "main_loops.py {} {} {}".format(*r)) for r in main_loops.ROWS),
+    *(job(f"network-forms-{name}", "networks", f"network_forms.py {name}") for name in network_forms.JOBS),
     job("vertices", "couplings", "couplings.py"),
     job("masses-fine", "couplings", "quotients.py"),
     job("dwork-scan", "", "dwork_scan.py out"),

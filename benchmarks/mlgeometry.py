@@ -2,7 +2,8 @@
 
 python benchmarks/mlgeometry.py SECONDS
 
-The network, the 50,000 points and the batches are those of its guide. Adam's rate falls linearly to zero.
+The network and the 50,000 points are those of its guide. Adam starts at ten times its rate, which does
+better in minutes, and slows to zero at the deadline.
 """
 
 import logging
@@ -18,7 +19,7 @@ import numpy as np  # noqa: E402
 import optax  # noqa: E402
 import sympy  # noqa: E402
 
-POINTS, BATCH, RATE = 50_000, 1000, 1e-2
+POINTS, UNSEEN, BATCH, RATE = 50_000, 10_000, 200, 1e-2
 
 
 class Potential(flax.linen.Module):
@@ -31,18 +32,21 @@ class Potential(flax.linen.Module):
 
 
 def draw():
-    z = sympy.symbols("z:5")
-    surface = mlg.hypersurface.Hypersurface(z, sum(x**5 for x in z), POINTS // 5)
-    return mlg.dataset.generate_dataset(surface, jax=False)
+    """Training points and unseen ones. They are drawn together, since each data set compiles afresh."""
+    z, began = sympy.symbols("z:5"), time.monotonic()
+    surface = mlg.hypersurface.Hypersurface(z, sum(x**5 for x in z), (POINTS + UNSEEN) // 5)
+    drawn = time.monotonic()
+    table = jax.device_get(mlg.dataset.generate_dataset(surface))
+    rate, weighing = (POINTS + UNSEEN) / (drawn - began), time.monotonic() - drawn
+    print(f"{rate:,.0f} points/s, then {weighing:.0f} s for their weights")
+    parts = np.split(np.random.permutation(POINTS + UNSEEN), [POINTS])
+    return [{name: column[rows] for name, column in table.items()} for rows in parts]
 
 
 def main(seconds):
     np.random.seed(7)
-    train, began = draw(), time.monotonic()
-    unseen = mlg.dataset.to_jax(draw())
-    print(f"{POINTS / (time.monotonic() - began):,.0f} points/s, with what it compiles for each new sample")
-    model, adam = Potential(), optax.adam(RATE)
-    train, parameters = jax.device_get(mlg.dataset.to_jax(train)), mlg.trainer.init_params(model, (5,))
+    (train, unseen), model, adam = draw(), Potential(), optax.adam(RATE)
+    parameters = mlg.trainer.init_params(model, (5,))
     state = adam.init(parameters)
 
     @jax.jit
@@ -54,7 +58,7 @@ def main(seconds):
         updates, state = adam.update(jax.grad(sigma)(parameters, batch), state)
         return jax.tree.map(lambda p, u: p + share * u, parameters, updates), state
 
-    for deadline in seconds / 2, 3 * seconds / 4, seconds:
+    for deadline in seconds / 2, seconds:
         while (spent := time.monotonic() - BEGAN) < deadline:
             rows = np.random.randint(POINTS, size=BATCH)
             batch = {name: column[rows] for name, column in train.items()}

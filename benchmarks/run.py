@@ -36,6 +36,13 @@ def succeeds(*command):
     return bool(command[0]) and subprocess.run(command, capture_output=True).returncode == 0
 
 
+def describe_machine():
+    """Other processes ask JAX, so that this one takes none of a GPU's memory."""
+    code = "import jax, os; from hymkit.numerics.device import device_name as name; "
+    code += "print(f'Device: {name()}; {os.cpu_count()} cores; JAX {jax.__version__}')"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def mlgeometry_python(interpreter, folder=ROOT / "build" / "mlgeometry"):
     """Its own environment, since it needs a later Python than hymkit does."""
     python = folder / "bin" / "python"
@@ -51,7 +58,6 @@ def mlgeometry_python(interpreter, folder=ROOT / "build" / "mlgeometry"):
 
 
 def python_for(job, interpreter):
-    # Another process asks, so that this one takes none of the GPU's memory.
     probe = "from hymkit.bridge.evaluators import check_backend; check_backend('cupy')"
     if "cupy" in job.tags and not succeeds(sys.executable, "-c", probe):
         raise Unavailable("CuPy needs a GPU, and EXTRAS=test,cuda12")
@@ -75,6 +81,7 @@ def main(arguments=None):
     if given.list:
         print(*(f"{job.name:34}{' '.join(sorted(job.tags)):24}{job.command}" for job in jobs), sep="\n")
         return 0
+    describe_machine()
     try:
         for job in jobs:
             try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -163,6 +164,7 @@ def run(
         if (result := checkpoint.answer()) is not None:
             warn_of_miss(_JOBS[stage][0], float(result.measured), settings.tol)
         else:
+            logging.getLogger("hymkit").info("Device: %s, with the back end %s", model.device, model.backend)
             result = solve(model, **job, **request | checkpoint.resumption())
             checkpoint.close(result)
         checkpoint.report(result)

@@ -70,6 +70,7 @@ def test_the_gpu_check_keeps_its_time_even_if_every_job_uses_its_limit(drivers, 
         return drivers.runner.Outcome(job, status, "")
 
     monkeypatch.setattr(check, "run", run)
+    monkeypatch.setattr(check, "describe_machine", list)
     monkeypatch.setattr(check, "BEGAN", 0.0)
     monkeypatch.setattr(check, "os", SimpleNamespace(cpu_count=lambda: 1))
     monkeypatch.setattr(check, "time", SimpleNamespace(monotonic=lambda: clock[0]))

@@ -27,10 +27,8 @@ def test_a_run_logs_and_reports_each_stage_once_and_leaves_the_logger_alone(tmp_
         (logger.level, list(logger.handlers)),
         ["run", str(path), "--out", str(tmp_path / "out")],
     )
-    assert main(command) == 0
-    assert (
-        re.findall(r"^ *\d+ s  (\w+)\(", capsys.readouterr().err, re.M) == ["Metric", "HymMetric"] == reported
-    )
+    assert main(command) == 0 and (log := capsys.readouterr().err).startswith("Device: ")
+    assert re.findall(r"^ *\d+ s  (\w+)\(", log, re.M) == ["Metric", "HymMetric"] == reported
     assert list(load(tmp_path / "out" / "hym.hk").lineage) == ["metric", "hym"]
     assert main(command) == 0 and not capsys.readouterr().err  # Nothing is left to solve.
     assert (logger.level, logger.handlers) == before
