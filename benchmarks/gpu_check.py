@@ -29,7 +29,8 @@ RATES = {
     job("gpu-evaluators", "", "evaluators.py"): 35,
 }
 SIDE_BY_SIDE = 0.33  # The share of the time for the tests and small jobs.
-CLOSING = 0.8  # A solver is given this share of its limit, since it cannot break off a compilation.
+# A solver gets this share of its limit, since it cannot break off a compilation, less the seconds to start.
+CLOSING, STARTING = 0.8, 3
 
 
 def side_by_side(jobs, deadline, workers):
@@ -49,7 +50,7 @@ def in_turn(weights, deadline):
     for each, weight in list(weights.items()):
         limit = max(deadline - time.monotonic(), 0) * weight / sum(weights.values())
         del weights[each]
-        budget = f" --seconds={CLOSING * limit:.1f}" * (each in GPU)
+        budget = f" --seconds={max(CLOSING * limit - STARTING, 1):.1f}" * (each in GPU)
         yield run(replace(each, command=each.command + budget), limit=limit)
 
 

@@ -49,6 +49,7 @@ SMALL = [
     job("standard-embedding", "couplings", "features.py standard-embedding"),
     job("su4", "couplings", "examples/su4_couplings.py --quick"),
     job("masses", "couplings", "examples/tetraquadric_masses.py --quick"),
+    job("network-forms", "networks", "examples/section_4_networks.py --quick"),
     job("weil-petersson", "", "standard_embedding.py wp-dwork-2"),
     job("spectrum", "spectra", "spectra.py cubic"),
     job("euler-number", "spectra", "spectra.py euler-quintic"),
@@ -82,6 +83,10 @@ LARGE = [
     ),
     *(job("loop-{}-{}-{}".format(*r), "loops", "main_loops.py {} {} {}".format(*r)) for r in main_loops.ROWS),
     *(job(f"network-forms-{name}", "networks", f"network_forms.py {name}") for name in network_forms.JOBS),
+    *(
+        job(f"networks-{name}", "networks", f"networks.py {name}")
+        for name in ("sigma", "rates", "3.1", "3.2", "3.3")
+    ),
     job("vertices", "couplings", "couplings.py"),
     job("masses-fine", "couplings", "quotients.py"),
     job("dwork-scan", "", "dwork_scan.py out"),
