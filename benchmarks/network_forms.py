@@ -38,7 +38,9 @@ def rate(model, seconds, seed):
 
 
 def coupling(model, seconds, seed):
-    couplings = model.yukawas(classes=PAPER, ansatz="network", tol=2e-3, seconds=seconds, seed=seed)
+    """The fit of examples/section_4_networks.py."""
+    networks = hk.Network(twist=2, head="ldl")
+    couplings = model.yukawas(classes=PAPER, ansatz=networks, tol=2e-3, seconds=seconds, seed=seed)
     size = abs(couplings.normalised[0, 2, 3])
     off = size.value / 0.980 - 1
     return f"1% {verdict(abs(off) <= 0.01)}: |Y| = {size}, off by {off:.2%}; {couplings.error_budget}"
@@ -61,7 +63,7 @@ def excess(model, seconds, seed):
     )
 
 
-JOBS = {"rate": (rate, 30), "coupling": (coupling, 420), "excess": (excess, 120)}
+JOBS = {"rate": (rate, 30), "coupling": (coupling, 330), "excess": (excess, 120)}
 
 
 def main():

@@ -7,10 +7,12 @@ import numpy as np
 from hym_paper import Study, print_table
 from su3_families import FAMILIES, model, quick_couplings, save
 
+import hymkit as hk
 from hymkit import plots
 
 study = Study(__doc__, seconds=1200)
-chain = {"classes": FAMILIES[:4], "ansatz": "network", "tol": 2e-3, "seconds": study.seconds}
+networks = hk.Network(twist=2, head="ldl")  # For the HYM metric. It trains far faster than at twist 5.
+chain = {"classes": FAMILIES[:4], "ansatz": networks, "tol": 2e-3, "seconds": study.seconds}
 couplings = quick_couplings() if study.quick else model.yukawas(**chain)
 print(f"sigma = {couplings.metric.sigma}, HYM error = {couplings.hym.error}, {couplings.forms}")
 print(

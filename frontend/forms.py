@@ -22,7 +22,7 @@ from hymkit.bridge.compiled import quick_jit
 from hymkit.bridge.product_lowering import lower_words
 from hymkit.connection import HymMetric
 from hymkit.numerics.device import double_precision
-from hymkit.numerics.form_training import training_curves
+from hymkit.numerics.form_training import class_curves
 from hymkit.numerics.geometry import Block
 from hymkit.numerics.harmonic import SummandForms
 from hymkit.numerics.small import matmul
@@ -110,7 +110,7 @@ class HarmonicForms(Result):
         self._selection, self._solved = selection, solved
         self.error = max((part.forms.relative_excess for part in solved), default=0.0)
         self.converged = bool(self.error <= tol)
-        self.training = training_curves([(part.forms.training, part.mixing) for part in solved])
+        self.training = class_curves([(part.forms.training, part.mixing) for part in solved])
 
     def __len__(self) -> int:
         return len(self.classes)

@@ -153,7 +153,7 @@ def slices(couplings: Couplings, kind: str = "normalised") -> Figure:
     """A heat map for each first index of the "holomorphic", "normalised" or "eigenbasis" couplings."""
     sizes = _sizes(couplings, kind)
     figure, panels = _grid(
-        len(sizes), max(4 * (len(sizes) <= 4), int(np.ceil(len(sizes) ** 0.5))), (2.3, 2.4)
+        len(sizes), max(4 * (len(sizes) <= 4), int(np.ceil(len(sizes) ** 0.5))), (2.3, 2.55)
     )
     for k, (axes, name) in enumerate(zip(panels, couplings.legs[0].classes, strict=True)):
         image = _heat_map(axes, sizes[k], sizes.max() or 1, "", "bc")

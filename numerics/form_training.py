@@ -104,12 +104,12 @@ def train_corrections(
         return budget.less(closing)
 
     for number, (parameters, _) in enumerate(rounds(optimiser, start, allowed, curves)):
-        began, member = budget.spent, unmixed(parameters)
-        if not judge.accept(_sampled(member, unseen)):
-            break
-        best, closing = NetworkCorrections(sections, member), 2 * (budget.spent - began)
-        budget.report(f"error {judge.relative_excess:.1e}")
-        before, after = (judge.residual(fit).sum() for fit in judge.history[-2:])
+        began, member, earlier = budget.spent, unmixed(parameters), judge.history[-1]
+        if judge.accept(_sampled(member, unseen)):
+            best = NetworkCorrections(sections, member)
+            budget.report(f"error {judge.relative_excess:.1e}")
+        closing = 2 * (budget.spent - began)
+        before, after = (judge.residual(fit).sum() for fit in (earlier, judge.history[-1]))
         has_stalled = number > 1 and after > (1 - _LEAST_GAIN) * before
         is_met = judge.is_judged and judge.relative_excess <= settings.tol
         if is_met or has_stalled or budget.left < 2 * closing:
@@ -117,7 +117,7 @@ def train_corrections(
     return best, curves.table
 
 
-def training_curves(parts: Sequence[tuple[Table, np.ndarray]]) -> Table:
+def class_curves(parts: Sequence[tuple[Table, np.ndarray]]) -> Table:
     """The curves of some classes, from those of each summand and the mixing (classes, its own) into them.
 
     The summands were trained in turn, so each is at its start until those before it have finished.

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from hymkit.bridge.compiled import quick_jit
-from hymkit.bridge.errors import InputError
+from hymkit.bridge.errors import InputError, SizeError
 from hymkit.bridge.plain import Symmetry
 from hymkit.numerics.ansatze import Network, read_ansatz
 from hymkit.numerics.budget import Budget, Settings
@@ -35,6 +35,7 @@ from hymkit.numerics.stochastic import Plan
 from hymkit.numerics.tied_corrections import MOST_PRODUCTS, tied_corrections
 
 _CHECK_POINTS = 2048
+_MOST_MONOMIALS = 30_000
 _MOST_PASSES = 8  # The problem is linear and starts well, so more would gain nothing.
 
 Corrections = SectorCorrections | FullCorrections | NetworkCorrections
@@ -108,6 +109,18 @@ def _twists(
     )
 
 
+def _network_sections(metric: KahlerMetric, degrees: np.ndarray, extra: int) -> Sections:
+    """`extra` above the lowest twist, the first at which every summand has monomials."""
+    twist, dimensions = degrees.max(0).clip(0) + extra, metric.geometry.manifold.dimensions
+    count = max(monomial_count(dimensions, k) for k in (twist - degrees, twist))
+    if count > _MOST_MONOMIALS:
+        raise SizeError(
+            f"Expected at most {_MOST_MONOMIALS:,} monomials in the sections of the harmonic forms, found "
+            f"{count:,} at the twist {twist.tolist()}. Lower extra_twist=, or the degrees of the bundle."
+        )
+    return Sections(metric, degrees, twist)
+
+
 class _Choices:
     """The sectors of the wanted classes, and which corrections can be afforded for them."""
 
@@ -137,7 +150,7 @@ class _Choices:
             left, right = (
                 monomial_count(metric.geometry.manifold.dimensions, k) for k in (twist - degrees, twist)
             )
-            if max(left, right) > 30_000 or left * right > most:
+            if max(left, right) > _MOST_MONOMIALS or left * right > most:
                 return
             if left * right >= 1.6 * smaller:
                 smaller = left * right
@@ -227,13 +240,15 @@ def solve_harmonic(
         judge = Judge(weights, choices.sectors, _sampled(None, classes, unseen), metric.kahler.mean())
         _require_independent(judge.sizes)
         forms = partial(SummandForms, hym, reference, classes, choices.sectors)
-        by_network = isinstance(read_ansatz(settings.ansatz), Network)
+        options = read_ansatz(settings.ansatz)
         # The codifferential of an excess is at least the first eigenvalue times it: with none, there is none.
         if judge.residual(judge.history[0]).max() < 1e-20:
-            return forms(None, 0 * judge.excess, 0.0, untrained(judge) if by_network else {})
+            return forms(
+                None, 0 * judge.excess, 0.0, untrained(judge) if isinstance(options, Network) else {}
+            )
         best: Corrections | None
-        if by_network:
-            sections = Sections(metric, bundle.degrees, bundle.degrees.max(0).clip(0))
+        if isinstance(options, Network):
+            sections = _network_sections(metric, bundle.degrees, options.extra_twist)
             best, training = train_corrections(sections, classes, train, unseen, judge, settings, budget)
         else:
             best, training = _climb(hym, choices, train, unseen, judge, settings, budget), {}

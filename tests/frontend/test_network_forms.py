@@ -9,7 +9,7 @@ from discs import assert_close, complex_normal
 from fits import LONG, unitary_forms
 
 import hymkit as hk
-from hymkit.numerics.form_training import training_curves
+from hymkit.numerics.form_training import class_curves
 
 SMALL = hk.Network(widths=(16,))
 
@@ -58,7 +58,7 @@ def test_summands_are_trained_in_turn():
         return {"points": np.array(points), "forms": sizes, "codifferentials": sizes**2}
 
     parts = (table([0, 5], [4, 2]), np.eye(2)[:, :1]), (table([0, 1, 3], [9, 7, 1]), np.eye(2)[:, 1:])
-    curves = training_curves(parts)
+    curves = class_curves(parts)
     assert curves["points"].tolist() == [0, 5, 6, 8]
     assert curves["rayleigh"].tolist() == [[4, 9], [2, 9], [2, 7], [2, 1]]
     assert curves["spectrum"][-1].tolist() == [1, 2]
@@ -81,6 +81,7 @@ def test_a_saved_network_gives_the_same_forms(tmp_path):
     assert_close(loaded.values(z, mixing @ u), np.einsum("am,pmci->paci", mixing.conj(), forms.values(z, u)))
 
 
-def test_a_network_that_is_too_large_is_refused():
+@pytest.mark.parametrize("options", [{"widths": (3000, 3000)}, {"extra_twist": 1000}])
+def test_a_network_that_is_too_large_is_refused(options):
     with pytest.raises(hk.SizeError, match="harmonic forms"):
-        fits.line().model.harmonic_forms(fits.line().hym, ansatz=hk.Network(widths=(3000, 3000)))
+        fits.line().model.harmonic_forms(fits.line().hym, ansatz=hk.Network(**options))
