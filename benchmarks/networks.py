@@ -65,7 +65,10 @@ def rates(*heads):
             return result
 
         ansatz = hk.Network(
-            twist=4, head=head, objective="variance" if head == "kronecker" else "codifferential"
+            twist=4,
+            from_kahler=False,
+            head=head,
+            objective="variance" if head == "kronecker" else "codifferential",
         )
         try:
             with patch.object(Descent, "step", counted), patch("hymkit.numerics.training.FIRST_STEPS", 42):

@@ -15,6 +15,7 @@ PANELS = {
     "bound": "Upper bound (D.3)",
     "codifferential": "Squared codifferential (2.6)",
 }
+ABELIAN = {"from_kahler": False, "objective": "codifferential"}  # As the paper has that stage.
 ROWS = (
     "mean of the diagonal",
     "largest mean off it",
@@ -120,7 +121,7 @@ def section_3(number, study, model, tol, twist, dual, printed, quick_tol=None):
 
     fits, networks = {"algebraic": algebraic}, []
     if quick_tol or not study.quick:
-        networks = study.networks(stage, quick_tol, twist=twist)
+        networks = study.networks(stage, quick_tol, twist=twist, **ABELIAN)
         fits |= {"balanced": stage(ansatz=hk.Balanced(twist=twist)), **numbered("network", networks)}
     measures = {"background": algebraic.measures(twist, dual=dual, background=True, points=study.points)}
     measures |= {name: fit.measures(twist, dual=dual, points=study.points) for name, fit in fits.items()}

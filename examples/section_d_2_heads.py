@@ -1,4 +1,4 @@
-"""Appendix D.2.1 of the HYM paper: the three heads of the non-Abelian network, on the bundle of 3.2."""
+"""Appendix D.2.1 of the HYM paper: its three heads of the non-Abelian network, and ours, on bundle 3.2."""
 
 from functools import partial
 
@@ -11,7 +11,7 @@ model = hk.examples.su2_quartic().compile()
 stage = partial(model.hym, model.ricci_flat(tol=2e-3 if study.quick else 1e-4), require_stable=False)
 
 columns, curves = {}, {}
-for head in study.variants("low-rank", "ldl", "kronecker"):
+for head in study.variants("linear", "low-rank", "ldl", "kronecker"):
     runs = study.networks(stage, 0.9, twist=3, head=head)
     for name, hym in numbered(head, runs).items():
         parameters = hym.history[0][-1][1]

@@ -12,7 +12,7 @@ stage = partial(model.hym, model.ricci_flat(tol=2e-3 if study.quick else 1e-4))
 
 columns, curves = {}, {}
 for objective in study.variants("codifferential", "variance"):
-    runs = study.networks(stage, 0.9, objective=objective)
+    runs = study.networks(stage, 0.9, objective=objective, from_kahler=False)
     for name, hym in numbered(objective, runs).items():
         measures = hym.measures(points=study.points)
         columns[name] = [measures.trace, measures.spread, measures.variance]

@@ -30,7 +30,7 @@ from hymkit.connection import HymMetric
 from hymkit.couplings import Couplings, distinct
 from hymkit.forms import HarmonicForms, Selection, SolvedSummand
 from hymkit.metric import Metric
-from hymkit.numerics.ansatze import Algebraic, read_ansatz
+from hymkit.numerics.ansatze import Balanced, Network, read_ansatz
 from hymkit.numerics.budget import Budget, Settings
 from hymkit.numerics.estimate import Estimate
 from hymkit.numerics.fibres import Fibres
@@ -155,7 +155,7 @@ class Stages:
             )
         known = bundle.stability(metric._given)
         found = None
-        if known.verdict == "undecided" and not isinstance(read_ansatz(settings.ansatz), Algebraic):
+        if known.verdict == "undecided" and isinstance(read_ansatz(settings.ansatz), Balanced | Network):
             found = self._algebraic_verdict(metric, known, replace(settings, seconds=budget.left / 4))
         if strict:
             require_polystable(found or known, refused=UNPROVED if found else ("semistable",))

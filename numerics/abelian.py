@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from hymkit.numerics.budget import Settings
-from hymkit.numerics.conformal import conformal_potential
+from hymkit.numerics.conformal import conformal_potential, reference_share
 from hymkit.numerics.families import Member
 from hymkit.numerics.geometry import Block, Pool, as_points
 from hymkit.numerics.hermitian import Form
@@ -74,8 +75,12 @@ class LineMetrics:
 
     def _as_fitted(self, c1: np.ndarray, block: Block, coarser: bool) -> Potential:
         if self.network and c1.any():
-            (table,) = (self.network.coarser[0] if coarser else self.network.best).grams(block)
-            return conformal_potential(table, c1.astype(float), self.metric.geometry.axes, block)
+            member: Any = (self.network.coarser[0] if coarser else self.network.best).forms[0]
+            table, share = (
+                member.gram(block.z, block.tangents),
+                reference_share(member.space, self.metric, c1),
+            )
+            return conformal_potential(table, c1.astype(float), share, self.metric.geometry.axes, block)
         if (key := (c1.tobytes(), coarser)) not in self._forms:
             self._forms[key] = self._correction(c1, coarser)
         if (form := self._forms[key]) is None:

@@ -35,6 +35,11 @@ def _several(values: Any, name: str) -> tuple[Any, ...]:
     return tuple(values)
 
 
+def _require_flag(value: Any, name: str) -> None:
+    if not isinstance(value, bool):
+        raise InputError(f"Expected True or False for {name}=, found {value!r}.")
+
+
 def _one_of(value: Any, name: str, choices: tuple[str, ...]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"Expected one of {choices} for {name}=, found {value!r}.")
@@ -192,8 +197,7 @@ class TensorNetwork(Trained):
             raise SizeError(
                 f"Expected at most {MOST_SITES} sites, found {self.sites}. Raise degree= instead."
             )
-        if not isinstance(self.learned, bool):
-            raise InputError(f"Expected True or False for learned=, found {self.learned!r}.")
+        _require_flag(self.learned, "learned")
         _store(self, epsilon=_positive(self.epsilon, "epsilon", 1))
 
 
@@ -203,15 +207,17 @@ class Network(Trained, Twisted):
 
     With a `degree`, the Kähler potential is instead a base potential plus a network of s s^dagger / |s|^2.
     `head` is "linear", "ldl", "low-rank" with `rank` columns, or "kronecker" with `rank` terms; by default
-    "linear" if that fits. The Abelian stage has the `objective` "codifferential" or "variance". The sections
-    that correct the harmonic forms lie `extra_twist` above their lowest twist.
+    "linear" if that fits. The Abelian stage has the `objective` "variance" or "codifferential", and starts
+    `from_kahler`, the Kähler potential, or else from Fubini-Study. The sections that correct the harmonic
+    forms lie `extra_twist` above their lowest twist.
     """
 
     name = "network"
     widths: tuple[int, ...] | None = None
     head: str | None = None
     rank: int | None = None
-    objective: str = "codifferential"
+    objective: str = "variance"
+    from_kahler: bool = True
     extra_twist: int = 0
 
     def __post_init__(self) -> None:
@@ -221,6 +227,7 @@ class Network(Trained, Twisted):
         _store(self, extra_twist=_whole(self.extra_twist, "extra_twist", 0))
         if self.head is not None:
             _one_of(self.head, "head", ("linear", "low-rank", "ldl", "kronecker"))
+        _require_flag(self.from_kahler, "from_kahler")
         _one_of(self.objective, "objective", ("codifferential", "variance"))
         if self.rank is not None and self.head not in ("low-rank", "kronecker"):
             raise InputError(f"Expected head='low-rank' or 'kronecker' with rank=, found head={self.head!r}.")

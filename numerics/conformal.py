@@ -1,4 +1,4 @@
-"""The Abelian stage by a network: the potential of each ambient class is log |z_i|^2 + f_i.
+"""The Abelian stage by a network: the potential of each ambient class is a reference plus f_i.
 
 The curvature of a line bundle is harmonic when its trace is constant. So f may be trained on the variance of
 that trace, or on its gradient, which is the codifferential of the curvature.
@@ -7,7 +7,7 @@ that trace, or on its gradient, which is the codifferential of the curvature.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -24,10 +24,11 @@ from hymkit.numerics.families import Member, Parameters
 from hymkit.numerics.geometry import Block, Pool, as_points
 from hymkit.numerics.ladder import Solution
 from hymkit.numerics.layers import Functions
-from hymkit.numerics.network import SpectralNetwork, functions
+from hymkit.numerics.network import ConformalNetwork, functions
 from hymkit.numerics.optimisers import least_squares
 from hymkit.numerics.points import Points
-from hymkit.numerics.potential import Mixture, Potential
+from hymkit.numerics.poisson import Share, shared_potential
+from hymkit.numerics.potential import Potential
 from hymkit.numerics.problem import Level, Problem, root_mean_square
 from hymkit.numerics.ricci_flat import KahlerMetric
 from hymkit.numerics.small import matmul, right_inverse, trace
@@ -39,11 +40,17 @@ _STEP = 1e-7  # Of a forward difference in double precision, which is good to ab
 _REUSE = 16
 
 
+def reference_share(family: ConformalNetwork, metric: KahlerMetric, c1: np.ndarray) -> Share:
+    return metric.share(c1) if family.from_kahler else (0.0, c1.astype(float))
+
+
 @quick_jit
-def conformal_potential(table: Array, c1: Array, axes: Axes, block: Block) -> Potential:
-    """sum_i c1[i] (log |z_i|^2 + f_i), from the table of the network."""
-    tables = tuple(jnp.split(table, len(c1), 3))
-    return Mixture(c1, c1, axes).potential(tables, block.z, block.tangents)  # type: ignore[arg-type]
+def conformal_potential(table: Array, c1: Array, share: Share, axes: Axes, block: Block) -> Potential:
+    """Of the class c1, from the table of the network, at a block whose data is the Kähler potential."""
+    total = shared_potential(share, axes, block)
+    for number, own in enumerate(jnp.split(table, len(c1), 3)):
+        total = total.plus(Potential.logarithm(own), c1[number])
+    return total
 
 
 def _excess(tables: tuple[Array, ...], constants: object, block: Block) -> Array:
@@ -101,13 +108,13 @@ class ConformalTraining(Training):
         self,
         metric: KahlerMetric,
         slopes: np.ndarray,
-        family: SpectralNetwork,
+        family: ConformalNetwork,
         options: Network,
         settings: Settings,
         budget: Budget,
         start: Solution | None,
     ) -> None:
-        geometry, self._metric, self._options = metric.geometry, metric, options
+        geometry, self._metric, self._family, self._options = metric.geometry, metric, family, options
         self._sizes, self._local = abs(slopes).max(0), shared_jit(self._at)
         self._sizes = np.maximum(self._sizes, self._sizes.max() / 3)  # Other twists need every class.
         problem = Problem(
@@ -121,12 +128,14 @@ class ConformalTraining(Training):
         )
         super().__init__(problem, settings, budget, start)
         self._stream = partial(geometry.stream, settings.seed)
-        (self._nearby,) = Pool(self._stream("conformal watch"), self._with_changes).take(1)
         self._gradients = shared_jit(partial(_codifferential, self._sizes))
 
     def _at(self, block: Block) -> _Local:
         geometry, units = self._metric.geometry, np.eye(len(self._metric.kahler))
-        plain = [Potential.fubini_study(unit, geometry.axes, block.z, block.tangents) for unit in units]
+        plain = [
+            shared_potential(reference_share(self._family, self._metric, unit), geometry.axes, block)
+            for unit in units
+        ]
         means = np.array([geometry.mean_curvature(unit, self._metric.kahler) for unit in units])
         source = jnp.stack([trace(potential.hessian).real for potential in plain], 1) - means
         return _Local(spectral_inputs(geometry.axes, block.z, block.tangents), source)
@@ -143,6 +152,10 @@ class ConformalTraining(Training):
             moved.append(self._with_local(block._replace(z=z, tangents=tangents, data=())).data)
         centre = self._local(block)
         return block._replace(data=(centre, _differences(centre, moved)))
+
+    @cached_property
+    def _nearby(self) -> Block:
+        return self._with_changes(next(self._stream("conformal watch")))
 
     def watch(self, member: Member) -> dict[str, float]:
         gradients = np.asarray(self._gradients(member.parameters, self._nearby))

@@ -15,6 +15,7 @@ import numpy as np
 from jax import Array
 
 from hymkit.bridge.compiled import quick_jit
+from hymkit.bridge.errors import ConvergenceError
 from hymkit.bridge.plain import Symmetry
 from hymkit.numerics.budget import Budget
 from hymkit.numerics.corrections import inverse_weight
@@ -89,6 +90,11 @@ class Average:
         self._totals: list[np.ndarray] = []
 
     def add(self, weight: float, total: np.ndarray) -> None:
+        if not np.isfinite(weight):
+            raise ConvergenceError(
+                "Expected a positive Kähler metric, but it is not so at some points of an integral. Fit it "
+                "more finely, or use ansatz='tensor-network', which is positive everywhere."
+            )
         if self.blocks < self._folds:
             self._weights.append(weight)
             self._totals.append(np.array(total))

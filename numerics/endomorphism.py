@@ -17,7 +17,7 @@ import numpy as np
 from jax import Array
 
 from hymkit.numerics import layers
-from hymkit.numerics.families import Family, Member, Parameters
+from hymkit.numerics.families import Family, Parameters
 from hymkit.numerics.fibres import Frame
 from hymkit.numerics.geometry import Geometry
 from hymkit.numerics.hermitian import FormSpace
@@ -105,9 +105,9 @@ class Endomorphism(Family):
         heads = [(self.widths[-1] + 1, *shape) for shape in self.head_shapes]
         return [*layers.hidden_shapes(input_count(self.geometry.axes), self.widths), *heads]
 
-    def started(self, earlier: Member | None, random: np.random.Generator) -> Member:
-        weights = layers.initial_weights(self.shapes, random, len(self.head_shapes))
-        return Member(self, earlier.parameters if earlier else weights)
+    @property
+    def head_count(self) -> int:
+        return len(self.head_shapes)
 
     def _lengths(self, powers: np.ndarray, z: Array, tangents: Array) -> Jet:
         """prod_i |z_i|^powers[a, i], as a row."""

@@ -17,6 +17,7 @@ from jax import Array
 from hymkit.bridge.compiled import shared_jit
 from hymkit.bridge.errors import SizeError
 from hymkit.numerics.device import block_size, in_slices, on_cpu, slice_size
+from hymkit.numerics.layers import initial_weights
 from hymkit.numerics.potential import Potential
 from hymkit.numerics.section_basis import SectionBasis, UnitSections
 
@@ -81,9 +82,16 @@ class Family(ABC):
             jax.checkpoint(kernel, prevent_cse=False) if size < len(z) else kernel, size, *arrays
         )
 
-    @abstractmethod
+    @property
+    def head_count(self) -> int:
+        """How many arrays, at the end, start at zero."""
+        return 1
+
     def started(self, earlier: Member | None, random: np.random.Generator) -> Member:
-        """A member that is the base metric, or that goes on from an earlier one which this family `holds`."""
+        """A member that changes nothing yet, or goes on from an earlier one that this family `holds`."""
+        return Member(
+            self, earlier.parameters if earlier else initial_weights(self.shapes, random, self.head_count)
+        )
 
     def holds(self, other: Family) -> bool:
         """Whether a member of the other family, perhaps at other moduli, can be continued in this one."""
@@ -153,7 +161,7 @@ class Member:
         return self.space.gram(self._on_device, z, tangents)
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """Plain numbers and named arrays, from which `training.restored` makes this member again."""
+        """Plain numbers and named arrays, from which `restoring.restored` makes this member again."""
         family = self.space
         numbers = {"name": family.kind, **family.sizes}
         arrays = {f"parameters{number}": np.asarray(array) for number, array in enumerate(self.parameters)}

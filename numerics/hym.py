@@ -88,7 +88,7 @@ class SummandMetric:
     def coarser_factor(self) -> float:
         """What turns the change of a quantity under `coarser=True` into its error."""
         solutions = [self.solution, *self.lines.solutions.values()]
-        return max(solution.coarser[1] for solution in solutions)
+        return max((found.coarser[1] for found in solutions if found.error.value > 1e-12), default=0.0)
 
 
 @dataclass(frozen=True)

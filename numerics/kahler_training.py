@@ -81,8 +81,7 @@ def _basis(run: Climb, options: Trained, earlier: list[Trial]) -> SectionBasis:
 def _train_on_sections(training: Training, options: Trained) -> None:
     basis = _basis(training.run, options, training.earlier)
     shapes, member = list(_shapes(options, section_family(options, basis), None)), None
-    forms: list[object] = [form for trial in training.earlier for form in trial.forms]
-    for old in [form for form in forms if isinstance(form, Member)][-2:]:
+    for old in training.earlier_members:
         if isinstance(old.space, SectionFamily) and np.array_equal(
             old.space.basis.space.degrees, basis.space.degrees
         ):

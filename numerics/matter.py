@@ -24,6 +24,7 @@ from hymkit.numerics.hym import SummandMetric
 from hymkit.numerics.ladder import Solution
 from hymkit.numerics.ricci_flat import potential_of
 from hymkit.numerics.small import dagger, matmul, matrix_power, squared, whiten
+from hymkit.numerics.training import TrainedSolution
 
 _TRUNCATION_BLOCKS = 8
 
@@ -76,7 +77,8 @@ def under_fibre_metric(forms: Array, white: Array, metric: Array) -> Array:
 def _coarser_factors(hym: SummandMetric) -> tuple[float, float]:
     """What turns the changes of G under a coarser Kähler metric and HYM metric into errors."""
     # A least-squares residual is nearly orthogonal to smooth sources, so G converges almost like its square.
-    ratio = (hym.coarser_factor / (1 + hym.coarser_factor)) ** 1.5
+    is_least = not (hym.lines.network or isinstance(hym.solution, TrainedSolution))
+    ratio = (hym.coarser_factor / (1 + hym.coarser_factor)) ** (1.5 if is_least else 1)
     return hym.lines.metric.solution.coarser[1], ratio / (1 - ratio)
 
 

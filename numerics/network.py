@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from hymkit.numerics import layers
-from hymkit.numerics.families import Family, Member, Parameters, SectionFamily
+from hymkit.numerics.families import Family, Parameters, SectionFamily
 from hymkit.numerics.geometry import Geometry
 from hymkit.numerics.layers import Functions
 from hymkit.numerics.potential import Potential
@@ -18,10 +18,6 @@ from hymkit.numerics.section_basis import UnitSections
 from hymkit.numerics.spectral import embedding, input_count, spectral_inputs
 
 _SCALE = 0.1
-
-
-def _started(family: Family, earlier: Member | None, random: np.random.Generator) -> Member:
-    return Member(family, earlier.parameters if earlier else layers.initial_weights(family.shapes, random))
 
 
 def functions(parameters: Parameters, inputs: Functions) -> Functions:
@@ -36,7 +32,6 @@ class SpectralNetwork(Family):
     geometry: Geometry
     widths: tuple[int, ...]
     outputs: int = 1
-    started = _started
 
     @property
     def shapes(self) -> list[tuple[int, ...]]:
@@ -58,12 +53,19 @@ class SpectralNetwork(Family):
 
 
 @dataclass(frozen=True, eq=False)
+class ConformalNetwork(SpectralNetwork):
+    """f_i adds to the potential of the ambient class i: log |z_i|^2, or a nearer one `from_kahler`."""
+
+    kind = "conformal factors"
+    from_kahler: bool = True
+
+
+@dataclass(frozen=True, eq=False)
 class ResidualNetwork(SectionFamily):
     """K = log |s|^2 + f, for a function f of s s^dagger / |s|^2."""
 
     kind = "network"
     widths: tuple[int, ...]
-    started = _started
 
     @property
     def shapes(self) -> list[tuple[int, ...]]:

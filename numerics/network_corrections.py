@@ -90,9 +90,6 @@ class HeadedNetwork(Family):
         inputs = spectral_inputs(self.sections.axes, z, tangents)
         return self.sliced(of_slice, z, inputs, *self.sections.jets(z, tangents))
 
-    def started(self, earlier: Member | None, random: np.random.Generator) -> Member:
-        return Member(self, earlier.parameters if earlier else layers.initial_weights(self.shapes, random))
-
     def mixed(self, parameters: Parameters, mixing: np.ndarray) -> Member:
         """The member for the classes `mixing @ classes`."""
         *backbone, heads = map(np.asarray, parameters)

@@ -21,7 +21,7 @@ from hymkit.numerics.groups import trivial
 from hymkit.numerics.heads import HEADS
 from hymkit.numerics.ladder import Solution
 from hymkit.numerics.monomials import monomial_count
-from hymkit.numerics.network import SpectralNetwork
+from hymkit.numerics.network import ConformalNetwork
 from hymkit.numerics.non_abelian import non_abelian_problem, trace_free_entries
 from hymkit.numerics.problem import Level, Problem
 from hymkit.numerics.ricci_flat import KahlerMetric
@@ -93,7 +93,9 @@ def train_hym(
         *(fibres.bundle.c1 / fibres.bundle.rank for fibres in summands),
         *(slope for _, slope in families),
     ]
-    factors = SpectralNetwork(metric.geometry, options.widths or _WIDTHS, len(metric.kahler))
+    factors = ConformalNetwork(
+        metric.geometry, options.widths or _WIDTHS, len(metric.kahler), options.from_kahler
+    )
     factors.require_affordable()
     with budget.shown("HYM metric"):
         rough = replace(settings, tol=0.45 * settings.tol) if higher else settings
@@ -101,8 +103,10 @@ def train_hym(
             metric, np.array(slopes), factors, options, rough, budget.less(0), starts[0]
         )
         turns: list[Any] = [(abelian, abelian.runs_of(factors, options.optimiser), _ABELIAN_WEIGHT)]
+        finer = (
+            settings if abelian.run.trials[-1].error < 1e-12 else replace(settings, tol=0.89 * settings.tol)
+        )
         for fibres, (family, _), start in zip(higher, families, starts[1:], strict=True):
-            finer = replace(settings, tol=0.89 * settings.tol)
             training = Training(_problem(metric, fibres, family), finer, budget.less(0), start)
             turns.append((training, training.runs_of(family, options.optimiser), 1.0))
         alternate(turns, budget)

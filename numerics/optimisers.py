@@ -16,11 +16,10 @@ from hymkit.numerics.ansatze import AdamW
 from hymkit.numerics.budget import Budget
 from hymkit.numerics.geometry import Block
 from hymkit.numerics.preconditioner import Matrices
-from hymkit.numerics.stochastic import Linearised, Objective
+from hymkit.numerics.stochastic import STEADY, Linearised, Objective
 from hymkit.numerics.tracking_descent import WARM_UP, Descent
 
 FIRST_STEPS = 150
-_STEADY = 0.3  # The share of a run before the steps begin to shorten.
 
 
 class Optimiser(Protocol):
@@ -89,7 +88,7 @@ def _annealed(
             progress = max(step / steps, (budget.spent - began) / max(budget.seconds - began, 1e-9))
             if progress >= 1 or budget.left <= 0:
                 break
-            length = min(1, (1 - progress) / (1 - _STEADY), step / WARM_UP)
+            length = min(1, (1 - progress) / (1 - STEADY), step / WARM_UP)
             matrices, loss = optimiser.step(matrices, step, float(length))
             smoothed, began = (0.9 * smoothed + 0.1 * loss, began) if step else (loss, budget.spent)
             if step > 3 * WARM_UP and smoothed < goal**2 and progress < 0.6:

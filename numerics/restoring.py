@@ -12,12 +12,14 @@ from hymkit.numerics.ansatze import Network, TensorNetwork, Trained, read_ansatz
 from hymkit.numerics.families import Family, Member
 from hymkit.numerics.geometry import Geometry
 from hymkit.numerics.heads import HEADS
-from hymkit.numerics.network import ResidualNetwork, SpectralNetwork
+from hymkit.numerics.network import ConformalNetwork, ResidualNetwork, SpectralNetwork
 from hymkit.numerics.section_basis import SectionBasis, plain_space
 from hymkit.numerics.tensor_network import Chain
 
 RESIDUAL_WIDTHS = (66, 66, 66)
-_ON_GEOMETRY: dict[str, Any] = {kind.kind: kind for kind in (SpectralNetwork, *HEADS.values())}
+_ON_GEOMETRY: dict[str, Any] = {
+    kind.kind: kind for kind in (SpectralNetwork, ConformalNetwork, *HEADS.values())
+}
 
 
 def section_family(options: Trained, basis: SectionBasis) -> Family:

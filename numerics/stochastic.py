@@ -30,7 +30,7 @@ Linearised = tuple[Array, Callable[[Array], Matrices]]
 # A long sum of past steps speeds up the slow directions. Noise limits its weight to below the share of the
 # parameters that one batch determines.
 _MEMORY = 0.5
-_STEADY = 0.3  # The share of a run before the steps begin to shorten.
+STEADY = 0.3  # The share of a run before the steps begin to shorten.
 _LEAST_STEPS = 150
 # Residuals for each parameter: enough to start the next ansatz well, and the least that a last one needs.
 _PASSING, _LAST = 3, 5
@@ -167,7 +167,7 @@ def minimise(
                 preconditioner.observe(gradients, loss)
             if step in (11, 40) or step % 100 == 99:
                 preconditioner.adapt()
-            length = caution * float(min(1, (1 - progress) / (1 - _STEADY), (step + 1) / 5))
+            length = caution * float(min(1, (1 - progress) / (1 - STEADY), (step + 1) / 5))
             previous, state = (
                 state,
                 _step(state, gradients, loss, preconditioner.inverses, length, memory, 1 - 4 / (step + 5)),

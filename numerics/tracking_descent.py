@@ -91,10 +91,10 @@ def _scaled(
 ) -> tuple[list[Array], Array, Array]:
     """The preconditioned gradients, Polyak's factor for them, and the running curvature behind it."""
     mean = sum(v.sum() for v in variances) / sum(v.size for v in variances)
-    scaled = [g / jnp.sqrt(v / mean + _FLOOR) for g, v in zip(turned, variances, strict=True)]
+    scaled = [g / jnp.sqrt(v / (mean + 1e-30) + _FLOOR) for g, v in zip(turned, variances, strict=True)]
     ratio = sum(jnp.vdot(g, u).real for g, u in zip(turned, scaled, strict=True))
     curvature = jnp.where(curvature > 0, 0.9 * curvature + 0.1 * ratio, ratio)
-    return scaled, jnp.sqrt(loss) / jnp.maximum(curvature, ratio), curvature
+    return scaled, jnp.where(ratio > 0, jnp.sqrt(loss) / jnp.maximum(curvature, ratio), 0), curvature
 
 
 @quick_jit
@@ -129,11 +129,11 @@ class Descent:
         self._best = min(self._best / float(bend) ** 0.5, 1.0)
 
     def step(self, matrices: Matrices, number: int, length: float) -> tuple[Matrices, float]:
-        self._block = next(self._blocks)
+        self._block, self._caution = next(self._blocks), min(1.002 * self._caution, 1)
         gradients, loss = self._gradient(matrices)
         if self._has_diverged(matrices, float(loss), number):
             (self._smoothed, matrices), self._caution = self._safe, self._caution / 2
-            self._tracks = [track._replace(momentum=0 * track.momentum) for track in self._tracks]
+            self._tracks = [track._replace(momentum=jnp.zeros_like(track.momentum)) for track in self._tracks]
             return matrices, self._smoothed
         tracks, turned = zip(*map(partial(_observed, loss), self._tracks, gradients), strict=True)
         variances = [track.variances for track in tracks]

@@ -29,7 +29,10 @@ _WATCHED_POINTS = 1024
 
 @dataclass(frozen=True)
 class TrainedSolution(Solution):
-    """`curves` holds the training "points" so far, and the "error" and more on validation points then."""
+    """Its trials are states of an iteration, and no least-squares minima.
+
+    `curves` holds the training "points" so far, and the "error" and more on validation points then.
+    """
 
     curves: dict[str, np.ndarray] = field(default_factory=dict)
 
@@ -38,11 +41,11 @@ def curves_of(solution: Solution | None) -> dict[str, np.ndarray]:
     return solution.curves if isinstance(solution, TrainedSolution) else {}
 
 
-def distinct_solution(run: Climb, restarts: int) -> Solution:
+def distinct_solution(run: Climb, restarts: int) -> TrainedSolution:
     """Trials that hardly differ would give later stages too small an error, so then only the last stays."""
-    solution = replace(run.solution(), restarts=restarts)
-    alike = solution.trials[0].error.value < 1.1 * solution.best.error.value
-    return replace(solution, trials=solution.trials[-1:]) if alike else solution
+    found = run.solution()
+    alike = found.trials[0].error.value < 1.1 * found.best.error.value
+    return TrainedSolution(found.trials[-1:] if alike else found.trials, found.error, restarts)
 
 
 def _reshaped(arrays: Parameters, shapes: list[tuple[int, ...]]) -> Parameters:
@@ -62,6 +65,12 @@ class Training:
         self._watched = Pool(problem.stream(settings.seed, f"{purpose} watch"), problem.prepare)
         self._closing, self._member = 0.0, self.run.trials[0].forms[0]
         self._curves = Curves(lambda arrays: self.watch(self._with(arrays)))
+
+    @property
+    def earlier_members(self) -> list[Member]:
+        """The last two of the start. One that is all zero was never trained, and would get no gradient."""
+        forms: list[object] = [form for trial in self.earlier for form in trial.forms]
+        return [form for form in forms if isinstance(form, Member) and form.parameters[0].any()][-2:]
 
     def trial(self, member: Any) -> Trial:
         """A Member and its Family stand in for a Form and its FormSpace."""
@@ -156,18 +165,17 @@ class Training:
 
     def runs_of(self, family: Family, choice: Any) -> Iterator[None]:
         """For a family that is the problem's own level. Earlier members of its shape are carried on."""
-        forms: list[object] = [form for trial in self.earlier for form in trial.forms]
         member = None
-        for old in [form for form in forms if isinstance(form, Member) and family.holds(form.space)][-2:]:
-            self.offer(member := Member(family, old.parameters))
+        for old in self.earlier_members:
+            if family.holds(old.space):
+                self.offer(member := Member(family, old.parameters))
         if isinstance(choice, Adam):
             self.by_adam([family], member, choice)
         else:
             yield from self.runs([family], member, choice)
 
     def solution(self) -> TrainedSolution:
-        found = distinct_solution(self.run, self._restarts)
-        return TrainedSolution(found.trials, found.error, found.restarts, self._curves.table)
+        return replace(distinct_solution(self.run, self._restarts), curves=self._curves.table)
 
 
 def alternate(turns: Sequence[tuple[Training, Iterator[None], float]], budget: Budget) -> None:

@@ -1,6 +1,7 @@
 """Models and fits that the tests of the numerical chain share. Each is made once, since compiling is slow."""
 
 from contextlib import contextmanager
+from copy import copy
 from functools import cache, cached_property
 from unittest.mock import patch
 
@@ -134,3 +135,13 @@ def kernel():
     x, y, z = X.ambient.factors[1]
     V = hk.Monad(X, B=[(0, -1)] * 3, C=[(0, 0)], f=[[x, sympy.I * y, 2 * z]])
     return Fit(V, 3e-2, 6e-2, 3e-2, kahler=KAHLER, classes=[sympy.Integer(1)])
+
+
+@cache
+def by_networks():
+    """The bundle of `kernel`, by small networks at every stage."""
+    fit, options = copy(kernel()), {"ansatz": hk.Network(widths=(16, 16), twist=0), "seconds": LONG}
+    fit.metric = fit.model.ricci_flat(KAHLER, tol=0.03, **options)
+    fit.hym = fit.model.hym(fit.metric, tol=0.1, **options)
+    fit.forms = fit.model.harmonic_forms(fit.hym, [1], tol=0.03, **options)
+    return fit

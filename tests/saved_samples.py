@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 import numpy as np
 import sympy
-from fits import LONG, double_plane, pair
+from fits import LONG, by_networks, double_plane, pair
 
 import hymkit as hk
 from hymkit.archive import VERSION
@@ -66,14 +66,20 @@ def scalar_spectrum():
 
 
 def network():
-    return hk.examples.fermat(3).compile().ricci_flat(ansatz=hk.Network(widths=(8,)), tol=0.05, seconds=LONG)
+    ansatz = hk.Network(degree=1, widths=(8,))
+    return hk.examples.fermat(3).compile().ricci_flat(ansatz=ansatz, tol=0.05, seconds=LONG)
+
+
+def networks():
+    """The HYM paper's, at every stage."""
+    return by_networks().forms
 
 
 def generalised():
     return hk.examples.x21().compile().ricci_flat(tol=1, seconds=0)
 
 
-MAKERS = (couplings, three_bundles, product, tensor_network, network, generalised)
+MAKERS = (couplings, three_bundles, product, tensor_network, network, networks, generalised)
 SPECTRA = (spectrum, scalar_spectrum)
 
 

@@ -34,7 +34,7 @@ def test_the_network_lowers_sigma(run, tmp_path):
 
 @fits.unhurried()
 def test_a_head_lowers_the_error(run, tmp_path):
-    (curve,) = run("section_d_2_heads")["curves"]["low-rank"]
+    (curve,) = run("section_d_2_heads")["curves"]["linear"]
     assert curve["trace-free"][-1] < curve["trace-free"][0] / 2
     assert (tmp_path / "heads.png").stat().st_size
 

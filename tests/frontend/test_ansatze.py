@@ -30,7 +30,8 @@ def trained():
     "ansatz",
     [
         SMALL,
-        hk.Network(widths=(8,)),
+        hk.Network(degree=1, widths=(8,)),
+        hk.Network(widths=(8,), optimiser=hk.AdamW(rate=1e-2, batch=512)),
         hk.TensorNetwork(
             sites=2,
             bond=2,
@@ -38,7 +39,7 @@ def trained():
             optimiser=hk.Adam(rates=(1e-2,), gains=(0.01,), batch=256, points=4096, validation=512),
         ),
     ],
-    ids=["tensor network", "network", "learned dictionary by Adam"],
+    ids=["tensor network", "residual network", "spectral network by AdamW", "learned dictionary by Adam"],
 )
 def test_a_trained_metric_is_the_flat_one_on_a_torus(ansatz):
     metric, exact = trained() if ansatz is SMALL else on_cubic(ansatz), fits.line().metric
@@ -97,6 +98,11 @@ def test_the_balanced_metric_is_donaldsons_fixed_point(symmetry):
         ({"name": "network", "widths": []}, "widths="),
         ({"name": "network", "optimiser": "sgd"}, "optimiser="),
         ({"name": "network", "optimiser": {"rates": [1e-3]}}, "gains="),
+        ({"name": "network", "optimiser": {"rate": -1}}, "rate="),
+        ({"name": "network", "head": "cholesky"}, "head="),
+        ({"name": "network", "rank": 3}, "with rank="),
+        ({"name": "network", "twist": 1.5}, "twist="),
+        ({"name": "tensor-network", "optimiser": "adamw"}, "optimiser="),
         ({"name": "tensor-network", "sites": 1}, "sites="),
         ({"name": "tensor-network", "epsilon": 0}, "epsilon="),
         ({"name": "tensor-network", "dictionary": 10}, "at most d.2 = 9"),
@@ -110,7 +116,9 @@ def test_bad_options_are_named(ansatz, message):
         on_cubic(ansatz)
 
 
-@pytest.mark.parametrize("ansatz", [hk.TensorNetwork(bond=10**6), hk.Balanced(degree=10**4)])
+@pytest.mark.parametrize(
+    "ansatz", [hk.TensorNetwork(bond=10**6), hk.Balanced(degree=10**4), hk.Network(widths=(10**6,))]
+)
 def test_a_huge_shape_is_refused(ansatz):
     with pytest.raises(hk.SizeError, match="Lower"):
         on_cubic(ansatz)
@@ -122,6 +130,7 @@ def test_other_stages_and_other_points_are_refused():
         (lambda: fit.model.hym(fit.metric, ansatz="tensor-network"), "ricci_flat"),
         (lambda: fit.model.harmonic_forms(fit.hym, ansatz="balanced"), "ricci_flat"),
         (lambda: fit.model.yukawas(fit.forms, ansatz="network"), "ricci_flat"),
+        (lambda: fit.model.hym(fit.metric, ansatz=hk.Network(optimiser="adam")), "adamw"),
         (lambda: fit.metric.measures(fit.points.z), "model.sample"),
         (lambda: fit.metric.compare(fits.kernel().metric, fit.points), "another metric on"),
     ]:

@@ -82,7 +82,7 @@ def test_a_file_carries_its_model_seed_and_conventions():
         couplings.legs[0] is couplings.legs[2]
         and "2 pi" in unpack(to_bytes(couplings), "")["conventions"]["metric"]
     )
-    assert sample("network").settings.ansatz == hk.Network(widths=(8,))
+    assert sample("network").settings.ansatz == hk.Network(degree=1, widths=(8,))
 
 
 def test_a_loaded_result_is_as_good_as_the_one_that_was_saved(tmp_path):

@@ -63,10 +63,23 @@ def plain(family, parameters, divided, t):
     w, rows = (Z + t @ U) @ geometry().axes.change, ROWS[0] + np.tensordot(t, ROWS[1:], 1)
     lengths = np.array([np.linalg.norm(w[:2]), np.linalg.norm(w[2:])])
     last = last_layer(parameters[:2], [w[:2], w[2:]])
-    matrix = coefficients(family, [HEAD_SCALE * np.tensordot(last, head, 1) for head in parameters[2:]])
-    each = [Monomials((1, 2), degree) for degree in family.degrees]
-    values = [m.scale * (w**m.exponents).prod(1) / (lengths ** m.degrees[0]).prod() for m in each]
-    s = block_diag(*(np.pad(row, (0, len(matrix) // 4 - len(row))) for row in values))
+    outputs = [HEAD_SCALE * np.tensordot(last, head, 1) for head in parameters[2:]]
+
+    def sections(degree):
+        monomials = Monomials((1, 2), degree)
+        return monomials.scale * (w**monomials.exponents).prod(1) / (lengths**degree).prod()
+
+    if family.kind == "linear":
+        shared = sections(family.degrees.min(0))
+        products = np.outer(shared, shared.conj())
+        real = np.tensordot(outputs[0], products.real + products.imag, 2)
+        matrix = (1 + 1j) * real + (1 - 1j) * real.T
+        s = block_diag(*map(sections, family.degrees - family.degrees.min(0)))
+    else:
+        matrix = coefficients(family, outputs)
+        s = block_diag(
+            *(np.pad(row, (0, len(matrix) // 4 - len(row))) for row in map(sections, family.degrees))
+        )
     form = s @ matrix @ s.conj().T
     rows = rows / (lengths**SUMMANDS).prod(1)  # Components in a unitary frame of B.
     lift = rows[divided:] - rows[divided:] @ np.linalg.pinv(rows[:divided]) @ rows[:divided]
@@ -79,7 +92,7 @@ def plain(family, parameters, divided, t):
 
 
 @pytest.mark.parametrize(
-    ("head", "dual", "divided"), [("ldl", 0, 0), ("low-rank", 1, 1), ("kronecker", 0, 1)]
+    ("head", "dual", "divided"), [("linear", 1, 0), ("ldl", 0, 0), ("low-rank", 1, 1), ("kronecker", 0, 1)]
 )
 def test_the_jets_are_those_of_the_papers_ansatz(head, dual, divided):
     monomials = [[1, 0]] + SUMMANDS if dual else [[1, 2]] - SUMMANDS
