@@ -23,7 +23,7 @@ JOBS = {
     "auto": (lambda shape: "auto", 1200),
     "tensor-network": (lambda shape: hk.TensorNetwork(**shape), 240),
     "adam": (lambda shape: hk.TensorNetwork(**shape, optimiser="adam"), 240),
-    "network": (lambda shape: "network", 60),
+    "network": (lambda shape: hk.Network(degree=shape["degree"]), 60),
     "balanced": (lambda shape: hk.Balanced(degree=2), 60),
 }
 
