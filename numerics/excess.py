@@ -17,8 +17,9 @@ _SLOWEST = 0.9
 def likely_share(relative_excess: float, is_galerkin: bool) -> tuple[float, float]:
     """The true excess over its estimate, and the standard deviation of that, as finer fits have shown them.
 
-    Galerkin's fits are projections, so that their differences are exactly the drops in the excess. Once
-    that is small, the share lies between 0.4 and 0.9. Otherwise it is mostly between 0.3 and 1, or less.
+    For Galerkin's fits with a small excess it lay between 0.4 and 0.9, also where a deadline cut them short.
+    Two deviations span 0 to 1.2, which covers an unjudged fit too, whose estimate is about an upper bound.
+    For other fits it is mostly between 0.3 and 1, or less.
     """
     return (0.6, 0.3) if is_galerkin and relative_excess < 0.2 else (0.5, 0.5)
 
