@@ -18,12 +18,13 @@ from hymkit.numerics.device import double_precision
 from hymkit.numerics.estimate import Estimate
 from hymkit.numerics.families import Family, SectionFamily
 from hymkit.numerics.fibres import Fibres
+from hymkit.numerics.hermitian import FormSpace
 from hymkit.numerics.ladder import Solution
 from hymkit.numerics.measures import Comparison, Measures, compare, measures
 from hymkit.numerics.points import Points
 from hymkit.numerics.ricci_flat import KahlerMetric
 from hymkit.numerics.riemann import integrate_euler_form, relative_error, riemann
-from hymkit.numerics.section_basis import SectionChecks, check_sections, plain_space
+from hymkit.numerics.section_basis import SectionBasis, SectionChecks, check_sections, plain_space
 from hymkit.numerics.training import curves_of
 from hymkit.result import Result
 from hymkit.spectrum import ScalarSpectrum
@@ -124,6 +125,7 @@ class Metric(Result):
         By default those are the products that the metric itself uses.
         """
         family: Any = self._fitted.solution.best.forms[0].space
+        sections: SectionBasis | FormSpace
         if isinstance(family, SectionFamily):
             sections, space = family.basis, family.basis.space
         else:

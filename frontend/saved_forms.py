@@ -113,7 +113,7 @@ class Products:
         """Stored coefficients (..., left, right), as those of the sections: (..., slots, monomials t)."""
         sections = self.sections
         table = np.zeros((*values.shape[:-2], np.prod(sections.layout), len(sections.right)), values.dtype)
-        i, j = np.indices(values.shape[-2:], sparse=True)
+        i, j = np.arange(values.shape[-2])[:, None], np.arange(values.shape[-1])
         slots, right, factors = self.find(i, j)
         table[..., slots, right] = values * factors
         return table

@@ -197,7 +197,7 @@ def _by_networks(
     higher = [number for number, fibres in enumerate(summands) if fibres.bundle.rank > 1]
     starts = [start.summands[number].solution if start else None for number in higher]
     factors, *fits = train_hym(
-        metric, summands, options, settings, [start and start.summands[0].lines.network, *starts]
+        metric, summands, options, settings, [start.summands[0].lines.network if start else None, *starts]
     )
     lines, solutions = LineMetrics(metric, {0: factors}), dict(zip(higher, fits, strict=True))
     return [

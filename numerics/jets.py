@@ -46,7 +46,7 @@ class Jet(NamedTuple):
     def block(self, rows: slice, columns: slice) -> Jet:
         return self.each(lambda part: part[..., rows, columns])
 
-    def plus(self, other: Jet, factor: float | Array = 1.0) -> Jet:
+    def plus(self, other: Jet, factor: complex | Array = 1.0) -> Jet:
         return Jet(*(mine + factor * theirs for mine, theirs in zip(self, other, strict=True)))
 
     def times(self, other: Jet, product: Product = small.matmul) -> Jet:

@@ -17,9 +17,7 @@ from hymkit.numerics.section_basis import SectionBasis, plain_space
 from hymkit.numerics.tensor_network import Chain
 
 RESIDUAL_WIDTHS = (66, 66, 66)
-_ON_GEOMETRY: dict[str, Any] = {
-    kind.kind: kind for kind in (SpectralNetwork, ConformalNetwork, *HEADS.values())
-}
+_ON_GEOMETRY: dict[str, Any] = {**HEADS, **{kind.kind: kind for kind in (SpectralNetwork, ConformalNetwork)}}
 
 
 def section_family(options: Trained, basis: SectionBasis) -> Family:

@@ -54,8 +54,8 @@ class _Track(NamedTuple):
 
     @classmethod
     def empty(cls, gradient: Array) -> _Track:
-        bases = tuple(np.eye(side, dtype=gradient.dtype) for side in gradient.shape)
-        zero = np.zeros(gradient.shape, gradient.dtype)
+        bases: Any = tuple(np.eye(side, dtype=gradient.dtype) for side in gradient.shape)
+        zero: Any = np.zeros(gradient.shape, gradient.dtype)
         return jax.device_put(cls(tuple(0 * basis for basis in bases), bases, zero.real, zero))
 
 

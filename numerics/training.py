@@ -63,7 +63,8 @@ class Training:
         self._trained_on = max(curves_of(start).get("points", [0]))
         self._constants, self.random = self.run.trials[0].level.constants, generator(settings.seed, purpose)
         self._watched = Pool(problem.stream(settings.seed, f"{purpose} watch"), problem.prepare)
-        self._closing, self._member = 0.0, self.run.trials[0].forms[0]
+        self._closing = 0.0
+        self._member: Any = self.run.trials[0].forms[0]
         self._curves = Curves(lambda arrays: self.watch(self._with(arrays)))
 
     @property
@@ -77,7 +78,7 @@ class Training:
         return Trial(Level((member.space,), self._constants), (member,))
 
     def _with(self, arrays: Parameters) -> Member:
-        family: Any = self._member.space
+        family = self._member.space
         return Member(family, _reshaped(arrays, family.shapes))
 
     def offer(self, member: Member) -> float:
