@@ -28,9 +28,11 @@ def _require_suited(options: Ansatz, stage: str) -> None:
     if stage not in ("metric", "chain") and options != Algebraic() and not isinstance(options, kinds):
         names = ("auto", "algebraic", *(kind.name for kind in kinds))
         raise InputError(
-            f"Expected an ansatz among {names} at this stage, found {options}, which is for an earlier one "
-            "such as model.ricci_flat(). Pass it there, and the result on to this stage."
+            f"Expected an ansatz among {names} at this stage, found {options}, which is for an earlier one: "
+            "model.ricci_flat(), or if balanced also model.hym(). Pass it there, and its result here."
         )
+    if stage == "hym" and isinstance(options, Balanced) and options.degree and options.twist is None:
+        raise InputError("Expected twist= for a balanced metric on a bundle, found degree=, which is for X.")
 
 
 def read_settings(tol: Any, seconds: Any, seed: Any, symmetry: Any, ansatz: Any, stage: str = "") -> Settings:

@@ -93,7 +93,15 @@ def stage_table(result: Result) -> Table:
         rows.append([name, measure, shown, float(f"{settings.tol:.2g}"), part.converged, settings.seed])
     hym = result.lineage.get("hym")
     note = f"Stability of the bundle: {hym.stability.verdict}; {hym.stability.reason}." if hym else ""
-    return Table("Stages", ["stage", "measure", "reached", "tolerance", "converged", "seed"], rows, note)
+    chosen = [
+        f"{stage}, {part.settings.ansatz}"
+        for stage, part in stages_of(result)
+        if part.settings.ansatz != "auto"
+    ]
+    note += f" Ansätze asked for: {'; '.join(chosen)}." if chosen else ""
+    return Table(
+        "Stages", ["stage", "measure", "reached", "tolerance", "converged", "seed"], rows, note.strip()
+    )
 
 
 def histories(result: Result) -> dict[str, tuple[Any, ...]]:

@@ -166,8 +166,12 @@ class Trained(Ansatz):
         given: Any = self.optimiser
         kinds: dict[str, type] = {"adam": Adam, **({"adamw": AdamW} if isinstance(self, Network) else {})}
         if isinstance(given, Mapping):
-            is_adamw = "adamw" in kinds and given.keys() & {"rate", "decay"}
-            _store(self, optimiser=_from_table(AdamW if is_adamw else Adam, given))
+            table = dict(given)
+            name = table.pop(
+                "name", "adamw" if "adamw" in kinds and table.keys() & {"rate", "decay"} else "adam"
+            )
+            _one_of(name, "the optimiser's name", tuple(kinds))
+            _store(self, optimiser=_from_table(kinds[name], table))
         elif type(given) not in kinds.values():
             _one_of(given, "optimiser", ("gauss-newton", *kinds))
             _store(self, optimiser=kinds[given]() if given in kinds else given)
@@ -254,7 +258,7 @@ def read_ansatz(given: Any) -> Ansatz:
     name = table.pop("name", None)
     if not isinstance(name, str) or name not in _KINDS:
         raise InputError(
-            f"Expected an ansatz among {tuple(_KINDS)}, or options such as hk.TensorNetwork(sites=4), "
+            f"Expected an ansatz among {tuple(_KINDS)}, or options such as hk.Network(twist=2), "
             f"found {given!r}."
         )
     return _from_table(_KINDS[name], table)

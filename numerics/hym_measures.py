@@ -179,7 +179,7 @@ def _summary(matrices: np.ndarray, points: Points, expected: float) -> HymMeasur
     others = [entry for number, entry in enumerate(entries) if number % (rank + 1)]
     traces = np.trace(matrices, axis1=1, axis2=2).real
     trace, free = points.mean(traces), matrices - traces[:, None, None] * np.eye(rank) / rank
-    excess, squares = traces - trace.value, (free * free.mT).sum((1, 2)).real
+    excess, squares = traces - trace.value, (free * free.mT).sum((1, 2)).real.clip(0)
     if abs(excess).max() < _ROUNDING * max(abs(matrices).max(), 1):
         trace, excess = Estimate(round(trace.value, 10) + 0.0, 0), 0 * excess
     return HymMeasures(

@@ -31,7 +31,7 @@ def trained():
     [
         SMALL,
         hk.Network(degree=1, widths=(8,)),
-        hk.Network(widths=(8,), optimiser=hk.AdamW(rate=1e-2, batch=512)),
+        hk.Network(widths=(8,), optimiser={"name": "adamw", "rate": 1e-2, "batch": 512}),
         hk.TensorNetwork(
             sites=2,
             bond=2,
@@ -131,6 +131,7 @@ def test_other_stages_and_other_points_are_refused():
         (lambda: fit.model.harmonic_forms(fit.hym, ansatz="balanced"), "ricci_flat"),
         (lambda: fit.model.yukawas(fit.forms, ansatz="network"), "ricci_flat"),
         (lambda: fit.model.hym(fit.metric, ansatz=hk.Network(optimiser="adam")), "adamw"),
+        (lambda: fit.model.hym(fit.metric, ansatz=hk.Balanced(degree=2)), "twist="),
         (lambda: fit.metric.measures(fit.points.z), "model.sample"),
         (lambda: fit.metric.compare(fits.kernel().metric, fit.points), "another metric on"),
     ]:
