@@ -29,11 +29,14 @@ TABLES = {
 }
 
 
+def peak():
+    return f"at most {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB so far"
+
+
 def timed(name, call):
     began = time.monotonic()
     result = call()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(f"{name}: {result} in {time.monotonic() - began:.0f} s, at most {peak:.1f} GB so far", flush=True)
+    print(f"{name}: {result} in {time.monotonic() - began:.0f} s, {peak()}", flush=True)
     return result
 
 
@@ -75,7 +78,7 @@ def rates(*heads):
                 model.hym(metric, ansatz=ansatz, seconds=1e5)
         except KeyboardInterrupt:
             abelian, other = (round(descent.batch / np.diff(t[11:42]).mean()) for descent, t in times.items())
-            timed(f"{head}, {ansatz.objective}", partial(dict, abelian=abelian, non_abelian=other))
+            print(f"{ansatz.objective}: {abelian} points/s; {head}: {other} points/s; {peak()}", flush=True)
 
 
 if __name__ == "__main__":

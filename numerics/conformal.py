@@ -80,12 +80,18 @@ def _trace(sizes: np.ndarray, parameters: Parameters, block: Block) -> Array:
 def _codifferential(sizes: np.ndarray, parameters: Parameters, block: Block) -> Array:
     """Re and Im of d_mu Lambda F, by the chain rule from the derivatives of what it needs."""
     local, changes = block.data
+    excess, pull_back = jax.vjp(lambda moved: moved.excess(parameters), local)
 
-    def along(change: _Local) -> Array:
-        return jax.jvp(lambda moved: moved.excess(parameters), (local,), (change,))[1]
+    def of_class(row: Array) -> Array:
+        """One pass back serves all directions."""
+        pairs = zip(
+            *map(jax.tree.leaves, (pull_back(jnp.broadcast_to(row, excess.shape)), changes)), strict=True
+        )
+        return jnp.stack(
+            [(own[:, None] * change).reshape(*change.shape[:2], -1).sum(-1) for own, change in pairs]
+        ).sum(0)
 
-    gradients = jax.vmap(along, 1, 1)(changes) * sizes.astype(block.weight.dtype)
-    return gradients.reshape(len(gradients), -1)
+    return jax.vmap(of_class, out_axes=2)(np.diag(sizes).astype(excess.dtype)).reshape(len(excess), -1)
 
 
 @quick_jit
