@@ -23,7 +23,7 @@ TABLES = {
     "3.3": (
         hk.examples.su3_quintic,
         {"twist": 5, "dual": True},
-        hk.Network(twist=3, widths=(96, 96, 48)),
+        hk.Network(twist=4, widths=(64, 64, 40)),
         0.045,
     ),
 }

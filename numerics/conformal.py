@@ -91,7 +91,7 @@ def _codifferential(sizes: np.ndarray, parameters: Parameters, block: Block) -> 
             [(own[:, None] * change).reshape(*change.shape[:2], -1).sum(-1) for own, change in pairs]
         ).sum(0)
 
-    return jax.vmap(of_class, out_axes=2)(np.diag(sizes).astype(excess.dtype)).reshape(len(excess), -1)
+    return jax.vmap(of_class, out_axes=2)(jnp.diag(sizes).astype(excess.dtype)).reshape(len(excess), -1)
 
 
 @quick_jit

@@ -36,6 +36,7 @@ class Family(ABC):
     """
 
     kind: ClassVar[str]
+    overshoots: ClassVar[bool] = True  # Whether a step of Polyak's length can do it lasting harm.
 
     @property
     @abstractmethod

@@ -46,14 +46,19 @@ def least_squares(
 
 
 def optimiser_for(
-    choice: Any, objective: Objective, start: Matrices, blocks: Iterator[Block], rate: float = 1e-4
+    choice: Any,
+    objective: Objective,
+    start: Matrices,
+    blocks: Iterator[Block],
+    rate: float = 1e-4,
+    searches: bool = True,
 ) -> Optimiser:
-    """`rate` is that of an AdamW that names none."""
+    """`rate` is that of an AdamW that names none, and `searches` is an option of `Descent`."""
     if isinstance(choice, AdamW):
         from hymkit.numerics.adam import DecayingAdam  # Importing optax is slow.
 
         return DecayingAdam(objective, start, blocks, choice, rate)
-    return Descent(objective, start, blocks)
+    return Descent(objective, start, blocks, searches)
 
 
 class Curves:

@@ -80,6 +80,7 @@ class Chain(SectionFamily):
     """
 
     kind = "tensor-network"
+    overshoots = False
     sites: int
     bond: int
     dictionary: int | None = None

@@ -104,15 +104,21 @@ def _slopes(before: Array, after: Array, gradient: Array, later: Array) -> Array
 
 
 class Descent:
-    """The steps on one objective. Each run of them goes on with the moments of the one before."""
+    """The steps on one objective. Each run of them goes on with the moments of the one before.
 
-    def __init__(self, objective: Objective, start: Matrices, blocks: Iterator[Block]) -> None:
+    Unless it `searches`, every step has Polyak's length.
+    """
+
+    def __init__(
+        self, objective: Objective, start: Matrices, blocks: Iterator[Block], searches: bool = True
+    ) -> None:
         self._blocks, self._block, self.batch = blocks, next(blocks), block_size()
         self._gradient = Gradients(objective, start, (self._block for _ in count()))
         self._tracks = [_Track.empty(gradient) for gradient in self._gradient(start)[0]]
         unknowns = sum(matrix.size * (1 + np.iscomplexobj(matrix)) for matrix in start)
         self._memory = float(np.clip(_MEMORY * block_size() / unknowns, 0.03, 0.2))
-        self._curvature, self._best = jnp.zeros((), "float32"), 0.1
+        self._curvature = jnp.zeros((), "float32")
+        self._searches, self._best = searches, 0.1 if searches else 1.0
         self._caution, self._smoothed, self._safe = 1.0, np.inf, (np.inf, start)
 
     def _has_diverged(self, matrices: Matrices, loss: float, number: int) -> bool:
@@ -144,7 +150,7 @@ class Descent:
                 *map(partial(_moved, size, length, decay, memory), matrices, tracks, scaled), strict=True
             )
 
-        if is_due := number < WARM_UP or number % 10 == 0:
+        if (is_due := number < WARM_UP or number % 10 == 0) and self._searches:
             self._search(matrices, gradients, next(moved(self._best, 0.0, 0.0)))
         result, kept = moved(
             length * self._caution * min(_BEYOND_BEST * self._best, 1), number / (number + 4), self._memory

@@ -146,7 +146,7 @@ class Training:
             family, is_prelude = member.space, len(shapes) - len(waiting) <= preludes
             start = _reshaped(member.parameters, family.matrix_shapes)
             objective, blocks, goal = self.objective(member, choice)
-            optimiser: Optimiser = optimiser_for(choice, objective, start, blocks)
+            optimiser: Optimiser = optimiser_for(choice, objective, start, blocks, searches=family.overshoots)
             allowed = partial(self._allowed, 0.15 if is_prelude else 1)
             steps = max(family.first_steps, least_steps)
             # Steps and their cost both grow like the number of parameters.
