@@ -99,7 +99,7 @@ def _read_hym(stored: Document, earlier: list[Any], sources: Sources, tol: float
     lines, summands = LineMetrics(metric._fitted, solutions), []
     for (part, _), own in zip(bundle.summands, stored["summands"], strict=True):
         fibres = sources.fibres(part, stored["change"])
-        kind = own["from_kahler"], own.get("inverted", False)
+        kind = own["from_kahler"], own["inverted"]
         summands.append(SummandMetric(fibres, read_solution(own["fit"], geometry), lines, *kind))
         lines._constants[fibres.bundle.c1.tobytes(), False] = own["constant"]
     fitted = BundleMetric(metric._fitted, tuple(summands), stored["settings"]["seed"], [])
