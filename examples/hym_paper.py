@@ -93,11 +93,11 @@ def abelian_curves(hym):
 
 def non_abelian_curves(hym):
     """Neither stage changes the other's residual, so the bound pairs them after equal numbers of points."""
-    own, rank, abelian = trained(hym.training["non-Abelian"][0]), hym.source.rank, abelian_curves(hym)
-    free, variance = (
-        rank * (own["error"] / 2) ** 2,
-        np.interp(own["points"], abelian["points"], abelian["variance"]),
-    )
+    own, rank, variance = trained(hym.training["non-Abelian"][0]), hym.source.rank, 0
+    free = rank * (own["error"] / 2) ** 2
+    if not hym.settings.ansatz.from_kahler:  # which is exact on these manifolds
+        abelian = abelian_curves(hym)
+        variance = np.interp(own["points"], abelian["points"], abelian["variance"])
     return {"points": own["points"], "trace-free": free, "bound": free + variance / rank}
 
 
