@@ -90,7 +90,7 @@ class _Chain:
             and earlier.stability.verdict not in UNPROVED
         ):
             return earlier
-        return self._made(self._stages.hym(metric, self._share("hym"), earlier))
+        return self._made(self._stages.hym(metric, self._share("hym"), earlier, is_last=self._until == "hym"))
 
     def forms(self, selections: Sequence[Selection]) -> list[HarmonicForms]:
         """Equal selections get the same forms, and those from one bundle share their fit."""

@@ -85,6 +85,7 @@ class HymMetric(Result):
 
     `error` is sqrt(<tr (Lambda F - slope)^2> / rank) on unseen points; `converged` says whether it met the
     tolerance. `stability` has a `.verdict` and a `.reason`. `history` lists the ansätze of each summand.
+    `smoothed` says whether a step of the heat flow followed the last of them.
     `training` has the curves of networks: one table under "Abelian", and under "non-Abelian" one a summand.
 
     Vectors v have shape (N, k, rank B). They lie in ker f, are taken modulo the image of g, and their
@@ -105,6 +106,7 @@ class HymMetric(Result):
         self.error, self.slope = fitted.error, fitted.slope
         self.converged = bool(self.error.value <= tol)
         self.history = tuple(history_of(summand.solution) for summand in fitted.summands)
+        self.smoothed = any(summand.heat_step for summand in fitted.summands)
         self.training = {
             "Abelian": curves_of(fitted.summands[0].lines.network),
             "non-Abelian": [curves_of(summand.solution) for summand in fitted.summands],
@@ -120,22 +122,22 @@ class HymMetric(Result):
         vectors = read_array(v, "the bundle vectors", len(at), *middle, len(self._degrees))
         return vectors / at.fibre_scale(self._degrees).reshape(len(at), *[1] * len(middle), -1)
 
-    def _locals(self, at: Locations, tangents: np.ndarray | None) -> list[_Local]:
+    def _locals(self, at: Locations, tangents: np.ndarray | None, derivatives: bool) -> list[_Local]:
         """Along the given tangents, or else along a g-unitary frame."""
         metric = self._fitted.metric
 
         def of_block(block: Block) -> list[_Local]:
             block = metric.unitary(block) if tangents is None else metric.along(block)
-            return [_local(summand.at(block)) for summand in self._fitted.summands]
+            return [_local(summand.finest(block, derivatives)) for summand in self._fitted.summands]
 
         return at.apply(of_block, tangents)
 
     def _parts(
-        self, at: Locations, v: np.ndarray, tangents: np.ndarray | None = None
+        self, at: Locations, v: np.ndarray, tangents: np.ndarray | None, derivatives: bool = True
     ) -> Iterator[tuple[list[int], _Local, np.ndarray]]:
         """For each summand: its positions in B, its frame, and the components of v in that."""
         sizes = np.linalg.norm(v, axis=2, keepdims=True) + 1e-300
-        for chosen, local in zip(self._positions, self._locals(at, tangents), strict=True):
+        for chosen, local in zip(self._positions, self._locals(at, tangents, derivatives), strict=True):
             require_small(
                 abs(v[..., chosen] @ local.off_fibre) / sizes, "vectors v in the bundle, with f v = 0"
             )
@@ -145,7 +147,7 @@ class HymMetric(Result):
     def frames(self, z: ArrayLike) -> np.ndarray:
         """An orthonormal basis of each fibre, (N, rank, rank B)."""
         at, blocks = self._at(z), []
-        for chosen, local in zip(self._positions, self._locals(at, None), strict=True):
+        for chosen, local in zip(self._positions, self._locals(at, None, False), strict=True):
             blocks.append(np.zeros((len(at), local.vectors.shape[2], len(self._degrees)), complex))
             blocks[-1][..., chosen] = local.vectors[:, 0]
         return np.concatenate(blocks, 1) * at.fibre_scale(self._degrees)
@@ -154,7 +156,8 @@ class HymMetric(Result):
     def gram(self, z: ArrayLike, v: ArrayLike) -> np.ndarray:
         """H(v_a, conj v_b), (N, k, k)."""
         at = self._at(z)
-        return np.sum([_pairing(c, c) for _, _, c in self._parts(at, self._read(at, v, "k"))], 0)
+        parts = self._parts(at, self._read(at, v, "k"), None, derivatives=False)
+        return np.sum([_pairing(c, c) for _, _, c in parts], 0)
 
     def _paired_curvature(self, at: Locations, v: np.ndarray, tangents: np.ndarray | None) -> np.ndarray:
         return np.sum([_pairing(c @ local.curvature, c) for _, local, c in self._parts(at, v, tangents)], 0)

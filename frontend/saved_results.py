@@ -19,6 +19,7 @@ from hymkit.forms import HarmonicForms, SolvedSummand
 from hymkit.metric import Metric
 from hymkit.numerics.abelian import LineMetrics
 from hymkit.numerics.estimate import Estimate
+from hymkit.numerics.heat_flow import HeatStep
 from hymkit.numerics.hym import BundleMetric, SummandMetric
 from hymkit.numerics.matter import MatterMetric
 from hymkit.numerics.ricci_flat import KahlerMetric
@@ -76,8 +77,9 @@ def _hym(hym: HymMetric, refer: Refer, sources: Sources) -> Document:
     solutions = fields(lines, LineMetrics, "solutions", "metric _constants _forms")["solutions"]
 
     def summand(part: SummandMetric) -> Document:
-        return fields(part, SummandMetric, "from_kahler inverted", "fibres solution lines") | {
+        return fields(part, SummandMetric, "from_kahler inverted", "fibres solution lines heat_step") | {
             "fit": solution_document(part.solution),
+            "heat_step": part.heat_step and fields(part.heat_step, HeatStep, "floors lengths"),
             "constant": lines._constants[part.fibres.bundle.c1.tobytes(), False],
         }
 
@@ -99,7 +101,7 @@ def _read_hym(stored: Document, earlier: list[Any], sources: Sources, tol: float
     lines, summands = LineMetrics(metric._fitted, solutions), []
     for (part, _), own in zip(bundle.summands, stored["summands"], strict=True):
         fibres = sources.fibres(part, stored["change"])
-        kind = own["from_kahler"], own["inverted"]
+        kind = own["from_kahler"], own["inverted"], own["heat_step"] and HeatStep(**own["heat_step"])
         summands.append(SummandMetric(fibres, read_solution(own["fit"], geometry), lines, *kind))
         lines._constants[fibres.bundle.c1.tobytes(), False] = own["constant"]
     fitted = BundleMetric(metric._fitted, tuple(summands), stored["settings"]["seed"], [])

@@ -141,7 +141,12 @@ class Stages:
         return found
 
     def hym(
-        self, metric: Metric, settings: Settings, start: HymMetric | None = None, strict: bool = True
+        self,
+        metric: Metric,
+        settings: Settings,
+        start: HymMetric | None = None,
+        strict: bool = True,
+        is_last: bool = True,
     ) -> HymMetric:
         bundle, budget = self.require_bundle(), Budget(settings.seconds)
         self._require_metric(metric, "the metric")
@@ -161,7 +166,11 @@ class Stages:
             require_polystable(found or known, refused=UNPROVED if found else ("semistable",))
         seconds = budget.left * (0.9 if known.verdict == "undecided" and not found else 1)
         fitted = solve_hym(
-            metric._fitted, self.fibres, replace(settings, seconds=seconds), start._fitted if start else None
+            metric._fitted,
+            self.fibres,
+            replace(settings, seconds=seconds),
+            start._fitted if start else None,
+            is_last,
         )
         stability = found or self._verdict(fitted, known, metric._given)
         if strict:

@@ -18,6 +18,7 @@ from hymkit.numerics.estimate import Estimate
 from hymkit.numerics.families import Member
 from hymkit.numerics.fibres import Fibres, Frame, sharpest
 from hymkit.numerics.geometry import Block, Pool, as_points
+from hymkit.numerics.heat_flow import HeatStep, Surroundings, best_step
 from hymkit.numerics.jets import Jet
 from hymkit.numerics.ladder import Solution, climb
 from hymkit.numerics.network_hym import train_hym
@@ -31,6 +32,8 @@ from hymkit.numerics.twisted_sections import is_cokernel, section_metric
 
 _CHECK_POINTS = 1024
 _FINAL_POINTS = 8192
+# A shorter budget is better spent on the fit than on compiling and measuring a step of the heat flow.
+_LEAST_SECONDS_FOR_STEP = 20
 
 
 class FibreMetric(NamedTuple):
@@ -63,6 +66,8 @@ class SummandMetric:
 
     Its trials are metrics on B, or with `from_kahler` they are Kähler metrics, which serve TX and its dual.
     If `inverted` they are metrics on the dual of B, which the dual of a cokernel inherits.
+    A `heat_step` improves on the best trial, but makes it eight times as dear. So later stages, whose
+    integrals hardly see what it removes, work on the trial alone.
     """
 
     fibres: Fibres
@@ -70,9 +75,10 @@ class SummandMetric:
     lines: LineMetrics
     from_kahler: bool = False
     inverted: bool = False
+    heat_step: HeatStep | None = None
 
     def at(self, block: Block, coarser: bool = False, derivatives: bool = True) -> FibreMetric:
-        """At a block whose data is the Kähler potential. Without `derivatives` the jet's may be NaN."""
+        """The fit, at a block whose data is the Kähler potential. Without `derivatives` those may be NaN."""
         trial = self.solution.coarser[0] if coarser else self.solution.best
         bundle, frame = self.fibres.bundle, self.fibres.frame(block.z, block.tangents)
         if self.from_kahler:
@@ -83,6 +89,15 @@ class SummandMetric:
         else:
             metric = _inherited(frame, trial.grams(block)[0])
         return _normalised(metric, frame, self.lines.potential(bundle.c1, block, coarser))
+
+    def finest(self, block: Block, derivatives: bool = True) -> FibreMetric:
+        """As `at`, but after the heat step if there is one."""
+        if self.heat_step is None:
+            return self.at(block, derivatives=derivatives)
+        trial, frame = self.solution.best, self.fibres.frame(block.z, block.tangents)
+        around = Surroundings(self.lines.metric, self.fibres, trial, block, frame, derivatives)
+        metric = _inherited(frame, trial.grams(block)[0]).plus(around.change(self.heat_step))
+        return _normalised(metric, frame, self.lines.potential(self.fibres.bundle.c1, block, False))
 
     @property
     def coarser_factor(self) -> float:
@@ -113,7 +128,7 @@ class BundleMetric:
 
     def eigenvalues(self, block: Block) -> list[np.ndarray]:
         """Of Lambda F on each summand, (N, rank) in falling order, at a block with g-unitary tangents."""
-        matrices = [np.asarray(curvature(summand.at(block).jet)) for summand in self.summands]
+        matrices = [np.asarray(curvature(summand.finest(block).jet)) for summand in self.summands]
         return [np.linalg.eigvalsh(matrix)[:, ::-1] for matrix in matrices]
 
     @cached_property
@@ -168,9 +183,16 @@ def _from_kahler(fibres: Fibres, lines: LineMetrics, settings: Settings) -> Summ
 
 
 def solve_summand(
-    fibres: Fibres, lines: LineMetrics, settings: Settings, start: SummandMetric | None = None
+    fibres: Fibres,
+    lines: LineMetrics,
+    settings: Settings,
+    start: SummandMetric | None = None,
+    may_step: bool = False,
 ) -> SummandMetric:
-    """The non-Abelian stage of one summand. `ansatz="algebraic"` fits it on TX too."""
+    """The non-Abelian stage of one summand. `ansatz="algebraic"` fits it on TX too.
+
+    If it `may_step`, an algebraic fit that misses the tolerance gets a step of the heat flow.
+    """
     problem = non_abelian_problem(lines.metric, fibres, settings.symmetry)
     if fibres.bundle.rank == 1:
         lowest: Level = next(problem.levels())
@@ -184,7 +206,13 @@ def solve_summand(
         return SummandMetric(fibres, solution, lines, inverted=is_cokernel(fibres.bundle))
     earlier = start.solution if start and not (start.from_kahler or start.inverted) else None
     earlier = None if earlier and isinstance(earlier.best.forms[0], Member) else earlier
-    return SummandMetric(fibres, climb(problem, settings, earlier), lines)
+    may_step &= settings.seconds >= _LEAST_SECONDS_FOR_STEP or bool(start and start.heat_step)
+    reserve = min(3 + 0.08 * settings.seconds, 25) if may_step else 0
+    solution = climb(problem, replace(settings, seconds=settings.seconds - reserve), earlier)
+    if not may_step or solution.error.value <= settings.tol:
+        return SummandMetric(fibres, solution, lines)
+    step = best_step(lines.metric, fibres, solution.best, settings.seed)
+    return SummandMetric(fibres, solution, lines, heat_step=step)
 
 
 def _by_networks(
@@ -209,12 +237,17 @@ def _by_networks(
 
 
 def solve_hym(
-    metric: KahlerMetric, summands: list[Fibres], settings: Settings, start: BundleMetric | None = None
+    metric: KahlerMetric,
+    summands: list[Fibres],
+    settings: Settings,
+    start: BundleMetric | None = None,
+    may_step: bool = False,
 ) -> BundleMetric:
     budget = Budget(settings.seconds)
     needed = needed_classes([fibres.bundle.c1 / fibres.bundle.rank for fibres in summands], metric.kahler)
     stream = metric.geometry.stream(settings.seed, "HYM error", sharpest(summands))
-    unseen = Pool(stream, metric.unitary).take(_FINAL_POINTS)
+    pool = Pool(stream, metric.unitary)
+    unseen = pool.take(_FINAL_POINTS)
     if isinstance(options := read_ansatz(settings.ansatz), Network):
         share = replace(settings, tol=0.95 * settings.tol, seconds=budget.left - 1)
         return BundleMetric(
@@ -227,6 +260,10 @@ def solve_hym(
     solved = []
     for number, fibres in enumerate(summands):
         share = replace(settings, tol=tol, seconds=(budget.left - 1) / max(waiting, 1))
-        solved.append(solve_summand(fibres, lines, share, start.summands[number] if start else None))
+        solved.append(
+            solve_summand(fibres, lines, share, start.summands[number] if start else None, may_step)
+        )
         waiting -= fibres.bundle.rank > 1
+    if any(summand.heat_step for summand in solved):
+        unseen = pool.take(_FINAL_POINTS // 2)
     return BundleMetric(metric, tuple(solved), settings.seed, unseen)

@@ -227,7 +227,7 @@ def fitted_measures(hym: BundleMetric, lines: LineMetrics, request: Request) -> 
     def line(block: Block) -> np.ndarray:
         return np.trace(np.asarray(lines.potential(request.twist, block).hessian), axis1=1, axis2=2)
 
-    return _measured(hym, [summand.at for summand in hym.summands], line, request)
+    return _measured(hym, [summand.finest for summand in hym.summands], line, request)
 
 
 def background_measures(hym: BundleMetric, sections: Sequence[Polynomials], request: Request) -> HymMeasures:

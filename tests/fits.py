@@ -145,3 +145,14 @@ def by_networks():
     fit.hym = fit.model.hym(fit.metric, tol=0.1, **options)
     fit.forms = fit.model.harmonic_forms(fit.hym, [1], tol=0.03, **options)
     return fit
+
+
+@cache
+def smoothed(example):
+    """As if a limit had stopped the fit of an example short of its tolerance."""
+    fit = copy(example())
+    solution, start = fit.hym._fitted.summands[0].solution, fit.hym
+    with patch("hymkit.numerics.hym.climb", lambda *_: solution):
+        tol = 0.9 * solution.error.value
+        fit.hym = fit.model.hym(fit.metric, tol=tol, seconds=LONG, ansatz="algebraic", start=start)
+    return fit

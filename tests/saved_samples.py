@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 import numpy as np
 import sympy
-from fits import LONG, by_networks, double_plane, pair
+from fits import LONG, by_networks, double_plane, kernel, pair, smoothed
 
 import hymkit as hk
 from hymkit.archive import VERSION
@@ -46,6 +46,10 @@ def product():
         return model.harmonic_forms(hym, [1], tol=0.2, seconds=20, symmetry=False)
 
 
+def heat_step():
+    return smoothed(kernel).hym
+
+
 def tensor_network():
     """As the metric of X, and as that of its tangent bundle."""
     model = hk.examples.fermat(4).tangent_bundle.compile()
@@ -79,7 +83,7 @@ def generalised():
     return hk.examples.x21().compile().ricci_flat(tol=1, seconds=0)
 
 
-MAKERS = (couplings, three_bundles, product, tensor_network, network, networks, generalised)
+MAKERS = (couplings, three_bundles, product, heat_step, tensor_network, network, networks, generalised)
 SPECTRA = (spectrum, scalar_spectrum)
 
 
