@@ -67,8 +67,10 @@ class _Chain:
             self._on_stage(result)
         return result
 
-    def _will_do(self, stage: str, result: Result) -> bool:
-        return result in self.finished or float(result.measured) <= self._tolerances[stage]
+    def _will_do(self, stage: str, result: Any) -> bool:
+        is_input = isinstance(result, HymMetric) and self._until != stage
+        error = result._fitted.error_of_fits if is_input else float(result.measured)
+        return result in self.finished or error <= self._tolerances[stage]
 
     def _is_ours(self, metric: Metric) -> bool:
         ours = self._stages.manifold, self._point, self._settings.ansatz
@@ -116,7 +118,7 @@ class _Chain:
         """Tighten the stages that met their tolerance and still cause much of the error. Are there any?"""
         reached = {
             "metric": couplings.metric.sigma.value,
-            "hym": couplings.hym.error.value,
+            "hym": couplings.hym._fitted.error_of_fits,
             "forms": max(forms.error for forms in couplings.legs),
         }
         allowed, caused = self._settings.tol / 4, couplings.error_budget

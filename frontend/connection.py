@@ -106,7 +106,7 @@ class HymMetric(Result):
         self.error, self.slope = fitted.error, fitted.slope
         self.converged = bool(self.error.value <= tol)
         self.history = tuple(history_of(summand.solution) for summand in fitted.summands)
-        self.smoothed = any(summand.heat_step for summand in fitted.summands)
+        self.smoothed = fitted.smoothed
         self.training = {
             "Abelian": curves_of(fitted.summands[0].lines.network),
             "non-Abelian": [curves_of(summand.solution) for summand in fitted.summands],
@@ -192,11 +192,14 @@ class HymMetric(Result):
         at = self._at(z)
         tangents, vectors = at.tangents(u), self._read(at, v, "k")
         changes = self._read(at, dv, tangents.shape[1], vectors.shape[1])
-        result = np.zeros_like(changes)
-        for chosen, local, c in self._parts(at, vectors, tangents):
+        # The differences of a heat step have one radius for all tangents, which must be equally long.
+        lengths = np.linalg.norm(tangents, axis=2)[..., None, None] + 1e-100
+        result, changes = np.zeros_like(changes), changes / lengths
+        for chosen, local, c in self._parts(at, vectors, tangents / lengths[..., 0]):
             expected = vectors[:, None][..., chosen] @ local.drift
             sizes = sum(
-                np.linalg.norm(a, axis=3, keepdims=True) for a in (changes, expected, vectors[:, None])
+                np.linalg.norm(a, axis=3, keepdims=True)
+                for a in (changes, expected, vectors[:, None] / lengths)
             )
             misses = abs((changes[..., chosen] - expected) @ local.off_fibre[:, None]) / (sizes + 1e-300)
             require_small(misses, "derivatives dv that keep v in the bundle, with d(f v) = 0")
@@ -205,7 +208,7 @@ class HymMetric(Result):
                 + vectors[:, None][..., chosen] @ local.components[:, 1:]
             )
             result[..., chosen] = (plain + c[:, None] @ local.connection) @ local.vectors
-        return result * at.fibre_scale(self._degrees)[:, None]
+        return result * lengths * at.fibre_scale(self._degrees)[:, None]
 
     def _lines_with(self, twist: np.ndarray) -> LineMetrics:
         """Those of the fit. If it had no need of O(twist), that is solved for with the same settings."""

@@ -99,7 +99,7 @@ class HarmonicForms(Result):
     """The harmonic (0,1)-forms of `classes`, with values in `bundle`.
 
     `error` estimates the largest relative excess of a form's squared norm over the harmonic form's, in the
-    metrics that were given; `converged` says whether it met the tolerance.
+    metrics that were given, less any heat step; `converged` says whether it met the tolerance.
 
     A network's `training` has rows for some numbers of training "points", measured on validation points: the
     "rayleigh" quotient and the norm of the "codifferential" of each class, and the "spectrum" of G.

@@ -124,6 +124,7 @@ def history_table(result: Result) -> Table:
     note = "Measured on the points that chose among the ansätze."
     if "hym" in result.lineage:
         note += " ε is that of the trace-free part alone."
+        note += " A step of the heat flow followed the last." * result.lineage["hym"].smoothed
     return Table("Ansätze", ["fit", "degree", "parameters", "value"], rows, note)
 
 

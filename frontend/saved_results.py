@@ -72,7 +72,7 @@ def _read_stability(stored: Document) -> Stability | Finding:
 
 def _hym(hym: HymMetric, refer: Refer, sources: Sources) -> Document:
     fitted = hym._fitted
-    fields(fitted, BundleMetric, "metric summands seed", "unseen")
+    fields(fitted, BundleMetric, "metric summands seed", "unseen deadline")
     lines = fitted.summands[0].lines
     solutions = fields(lines, LineMetrics, "solutions", "metric _constants _forms")["solutions"]
 

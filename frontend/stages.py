@@ -121,6 +121,7 @@ class Stages:
         undecided = [
             n for n, (part, _) in enumerate(self.summands) if part.stability(kahler).verdict == "undecided"
         ]
+        fitted = fitted.unsmoothed()  # A heat step leaves slow modes, which would look like slopes.
         findings = [examine(fitted, number) for number in undecided]
         worst = min(findings, key=lambda finding: ("unstable", "undecided", "stable").index(finding.verdict))
         return (

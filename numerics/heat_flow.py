@@ -99,7 +99,8 @@ class Surroundings:
     """A fit at the points of a block, and if `derivatives` are wanted, on a simplex around each.
 
     Its 2m + 1 corners t have the means <t> = <t t> = 0 and <t conj t> = radius^2, along the m tangents.
-    Straight lines leave X and V, but only by holomorphic terms of second order, which those means drop.
+    A Newton step takes each back to X, where all charts agree. That step, and what the frame misses of V, are
+    holomorphic terms of second order, which those means drop.
     """
 
     def __init__(
@@ -116,8 +117,14 @@ class Surroundings:
         self._radius = _RADIUS / (longest[:, None, None] + 1e-100)
         self._turns = np.exp(2j * np.pi * np.outer(np.arange(2 * m + 1), np.arange(1, m + 1)) / (2 * m + 1))
 
+        def equations(z: np.ndarray) -> np.ndarray:
+            return np.asarray(metric.geometry.equations(z, np.eye(z.shape[1])))
+
+        normals = np.linalg.pinv(equations(z)[:, 1:])
+
         def at(turn: np.ndarray) -> _Place:
-            moved = block._replace(z=jnp.asarray(z + self._radius[:, 0] * (turn @ tangents)))
+            straight = z + self._radius[:, 0] * (turn @ tangents)
+            moved = block._replace(z=jnp.asarray(straight - (equations(straight)[:, :1] @ normals)[:, 0]))
             carried = rows[:, 0] + self._radius * np.einsum("m,nmab->nab", turn, rows[:, 1:])
             return _place(metric, fibres, trial, moved, carried)
 

@@ -33,7 +33,7 @@ from hymkit.numerics.twisted_sections import is_cokernel, section_metric
 _CHECK_POINTS = 1024
 _FINAL_POINTS = 8192
 # A shorter budget is better spent on the fit than on compiling and measuring a step of the heat flow.
-_LEAST_SECONDS_FOR_STEP = 20
+_LEAST_SECONDS_FOR_STEP = 15
 
 
 class FibreMetric(NamedTuple):
@@ -108,16 +108,32 @@ class SummandMetric:
 
 @dataclass(frozen=True)
 class BundleMetric:
-    """The HYM metric of a bundle."""
+    """The HYM metric of a bundle. Measuring it on `unseen` stops early at a `deadline`."""
 
     metric: KahlerMetric
     summands: tuple[SummandMetric, ...]
     seed: int
     unseen: list[Block]
+    deadline: Budget | None = None
 
     @property
     def fibres(self) -> list[Fibres]:
         return [summand.fibres for summand in self.summands]
+
+    @property
+    def smoothed(self) -> bool:
+        return any(summand.heat_step for summand in self.summands)
+
+    def unsmoothed(self) -> BundleMetric:
+        summands = tuple(replace(summand, heat_step=None) for summand in self.summands)
+        return replace(self, summands=summands, deadline=None) if self.smoothed else self
+
+    @property
+    def error_of_fits(self) -> float:
+        """The error as later stages meet it, which leave out the heat step."""
+        return max(
+            [self.error.value, *(part.solution.error.value for part in self.summands if part.heat_step)]
+        )
 
     @property
     def slope(self) -> float:
@@ -134,8 +150,13 @@ class BundleMetric:
     @cached_property
     def spectra(self) -> tuple[Points, list[np.ndarray]]:
         """Points that no stage has seen, and the eigenvalues there."""
-        tables = zip(*map(self.eigenvalues, self.unseen), strict=True)
-        return as_points(self.unseen), [np.concatenate(table) for table in tables]
+        found: list[list[np.ndarray]] = []
+        for block in self.unseen:
+            found.append(self.eigenvalues(block))
+            if self.deadline and self.deadline.left < 0 and len(found) * len(block.z) >= _CHECK_POINTS:
+                break
+        tables = zip(*found, strict=True)
+        return as_points(self.unseen[: len(found)]), [np.concatenate(table) for table in tables]
 
     @cached_property
     def error(self) -> Estimate:
@@ -182,6 +203,11 @@ def _from_kahler(fibres: Fibres, lines: LineMetrics, settings: Settings) -> Summ
     return SummandMetric(fibres, Solution(tuple(trials), trials[-1].error), lines, from_kahler=True)
 
 
+def _seconds_for_step(settings: Settings) -> float:
+    """About half goes into measuring its error. A longer fit reaches a dearer ansatz."""
+    return min(3 + 0.08 * settings.seconds, 25)
+
+
 def solve_summand(
     fibres: Fibres,
     lines: LineMetrics,
@@ -207,7 +233,7 @@ def solve_summand(
     earlier = start.solution if start and not (start.from_kahler or start.inverted) else None
     earlier = None if earlier and isinstance(earlier.best.forms[0], Member) else earlier
     may_step &= settings.seconds >= _LEAST_SECONDS_FOR_STEP or bool(start and start.heat_step)
-    reserve = min(3 + 0.08 * settings.seconds, 25) if may_step else 0
+    reserve = _seconds_for_step(settings) if may_step else 0
     solution = climb(problem, replace(settings, seconds=settings.seconds - reserve), earlier)
     if not may_step or solution.error.value <= settings.tol:
         return SummandMetric(fibres, solution, lines)
@@ -264,6 +290,10 @@ def solve_hym(
             solve_summand(fibres, lines, share, start.summands[number] if start else None, may_step)
         )
         waiting -= fibres.bundle.rank > 1
-    if any(summand.heat_step for summand in solved):
-        unseen = pool.take(_FINAL_POINTS // 2)
-    return BundleMetric(metric, tuple(solved), settings.seed, unseen)
+        budget = budget.less(_seconds_for_step(share) / 2 if solved[-1].heat_step else 0)
+    fitted = BundleMetric(metric, tuple(solved), settings.seed, unseen)
+    if not fitted.smoothed:
+        return fitted
+    return replace(
+        fitted, unseen=pool.take(_FINAL_POINTS // 2), deadline=replace(budget, seconds=settings.seconds)
+    )

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from discs import Disc, assert_close, complex_normal, derivatives, euler_vectors, volume
 
+from hymkit.numerics.device import double_precision
 from hymkit.saving import from_bytes, to_bytes
 
 
@@ -58,6 +59,21 @@ def test_the_step_knows_nothing_of_the_cone(example):
     shifted = u + complex_normal(0, *u.shape[:2], euler.shape[1]) @ euler
     assert_close(fit.hym.curvature(z, shifted, v), fit.hym.curvature(z, u, v), 1e-3)
     assert_close(fit.hym.eigenvalues(z * (2 - 3j)), fit.hym.eigenvalues(z), 1e-2)
+
+
+def test_the_connection_is_linear_in_each_tangent():
+    fit = fits.smoothed(fits.cokernel)
+    z, u, v = fit.frames(3)
+    dv, scales = np.zeros((3, 2, *v.shape[1:])), np.array([1, 1e-8])[:, None]
+    found = fit.hym.connection(z, u * scales, v, dv) / scales[..., None]
+    assert_close(found, fit.hym.connection(z, u, v, dv), 1e-7)
+
+
+@double_precision()
+def test_later_stages_are_judged_by_the_fit_that_they_use():
+    fit, plain = fits.smoothed(fits.cokernel), fits.cokernel().hym
+    assert fit.hym._fitted.error_of_fits == pytest.approx(plain.error.value, rel=0.1)
+    assert fit.hym._fitted.unsmoothed().error.value == pytest.approx(plain.error.value, rel=0.1)
 
 
 def test_the_volume_form_keeps_unit_length():
