@@ -24,7 +24,7 @@ from hymkit.numerics.full_corrections import FullCorrections
 from hymkit.numerics.geometry import Block, Pool
 from hymkit.numerics.groups import phases_only, trivial
 from hymkit.numerics.hym import SummandMetric
-from hymkit.numerics.monomials import monomial_count
+from hymkit.numerics.monomials import MOST_MONOMIALS, monomial_count
 from hymkit.numerics.network_corrections import NetworkCorrections
 from hymkit.numerics.normal_equations import most_unknowns
 from hymkit.numerics.reduced_classes import reduced
@@ -35,7 +35,6 @@ from hymkit.numerics.stochastic import Plan
 from hymkit.numerics.tied_corrections import MOST_PRODUCTS, tied_corrections
 
 _CHECK_POINTS = 2048
-_MOST_MONOMIALS = 30_000
 _MOST_PASSES = 8  # The problem is linear and starts well, so more would gain nothing.
 
 Corrections = SectorCorrections | FullCorrections | NetworkCorrections
@@ -113,9 +112,9 @@ def _network_sections(metric: KahlerMetric, degrees: np.ndarray, extra: int) -> 
     """`extra` above the lowest twist, the first at which every summand has monomials."""
     twist, dimensions = degrees.max(0).clip(0) + extra, metric.geometry.manifold.dimensions
     count = max(monomial_count(dimensions, k) for k in (twist - degrees, twist))
-    if count > _MOST_MONOMIALS:
+    if count > MOST_MONOMIALS:
         raise SizeError(
-            f"Expected at most {_MOST_MONOMIALS:,} monomials in the sections of the harmonic forms, found "
+            f"Expected at most {MOST_MONOMIALS:,} monomials in the sections of the harmonic forms, found "
             f"{count:,} at the twist {twist.tolist()}. Lower extra_twist=, or the degrees of the bundle."
         )
     return Sections(metric, degrees, twist)
@@ -150,7 +149,7 @@ class _Choices:
             left, right = (
                 monomial_count(metric.geometry.manifold.dimensions, k) for k in (twist - degrees, twist)
             )
-            if max(left, right) > _MOST_MONOMIALS or left * right > most:
+            if max(left, right) > MOST_MONOMIALS or left * right > most:
                 return
             if left * right >= 1.6 * smaller:
                 smaller = left * right

@@ -17,13 +17,12 @@ from hymkit.numerics.gauss_newton import gauss_newton, points_needed
 from hymkit.numerics.geometry import Block, Pool, as_points
 from hymkit.numerics.hermitian import Form
 from hymkit.numerics.matrix_free import descend
-from hymkit.numerics.monomials import monomial_count
+from hymkit.numerics.monomials import MOST_MONOMIALS, monomial_count
 from hymkit.numerics.normal_equations import most_unknowns
 from hymkit.numerics.problem import Level, Problem, Trial
 
 _CHECK_POINTS = 4096
 _FINAL_POINTS = 16384
-_MOST_MONOMIALS = 30_000
 
 
 def _most_entries() -> float:
@@ -33,7 +32,7 @@ def _most_entries() -> float:
 def fits_in_memory(dimensions: tuple[int, ...], degrees: np.ndarray, symmetry: Symmetry) -> bool:
     """Whether a form on these monomials, split into blocks by the phases, is within the size limit."""
     count, sectors = monomial_count(dimensions, degrees), np.prod(symmetry.orders, dtype=float)
-    return count <= _MOST_MONOMIALS and count**2 / sectors <= _most_entries()
+    return count <= MOST_MONOMIALS and count**2 / sectors <= _most_entries()
 
 
 @dataclass(frozen=True)
@@ -121,7 +120,7 @@ class Climb:
         lowest = next(problem.levels(), None)
         if lowest is None:
             raise SizeError(
-                f"Expected at most {_MOST_MONOMIALS:,} monomials and {_most_entries():,.0f} entries in the "
+                f"Expected at most {MOST_MONOMIALS:,} monomials and {_most_entries():,.0f} entries in the "
                 f"smallest ansatz for the {problem.name}, found more. Use degrees that lie closer together."
             )
         plain = Trial(lowest, tuple(space.fubini_study() for space in lowest.spaces))

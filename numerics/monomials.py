@@ -9,6 +9,8 @@ from scipy.special import gammaln
 
 from hymkit.bridge.plain import MonomialMap, Symmetry
 
+MOST_MONOMIALS = 30_000  # In any ansatz.
+
 
 def monomial_count(dimensions: tuple[int, ...], degrees: np.ndarray) -> int:
     """The number of monomials of the given degrees (summands, factors), in all."""
