@@ -60,7 +60,7 @@ def solved(monkeypatch):
     calls = []
 
     def recording(name, method):
-        return lambda *arguments: calls.append(name) or method(*arguments)
+        return lambda *arguments, **options: calls.append(name) or method(*arguments, **options)
 
     for name in "metric", "hym", "forms", "couplings":
         monkeypatch.setattr(Stages, name, recording(name, getattr(Stages, name)))
