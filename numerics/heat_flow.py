@@ -18,11 +18,11 @@ from hymkit.numerics.axes import Axes
 from hymkit.numerics.fibres import Fibres, Frame
 from hymkit.numerics.geometry import Block, Pool
 from hymkit.numerics.jets import Jet, polarised
-from hymkit.numerics.non_abelian import trace_free_entries
+from hymkit.numerics.non_abelian import inherited, trace_free, trace_free_entries
 from hymkit.numerics.potential import Potential
 from hymkit.numerics.problem import Trial
 from hymkit.numerics.ricci_flat import KahlerMetric
-from hymkit.numerics.small import dagger, matmul, trace, whiten
+from hymkit.numerics.small import dagger, matmul, whiten
 
 # The derivatives of the step are off in proportion to the radius, and rounding grows like its inverse square.
 _RADIUS = 1e-4
@@ -47,13 +47,11 @@ def _along(frame: Frame, gram: Array, direction: Array) -> tuple[Array, Array]:
     line = jnp.zeros((2, 1 + direction.size), direction.dtype).at[0, 0].set(1).at[1, 1:].set(direction)
     frame = Frame(*(jnp.einsum("ab,nb...->na...", line, part) for part in frame))
     metric = frame.inherited(jnp.einsum("ab,cd,nbdij->nacij", line, line.conj(), gram))
-    curvature, rank = metric.curvature(), metric.value.shape[-1]
     unitary = matmul(frame.components()[:, :1], matmul(metric.value, dagger(whiten(metric.value)[0])))
-    return curvature - trace(curvature)[:, None, None] * jnp.eye(rank) / rank, unitary[:, 0]
+    return trace_free(metric.curvature()), unitary[:, 0]
 
 
-_fubini_study, _inherited = quick_jit(Potential.fubini_study), quick_jit(Frame.inherited)
-_lengths = quick_jit(Axes.lengths)
+_fubini_study, _lengths = quick_jit(Potential.fubini_study), quick_jit(Axes.lengths)
 
 
 @quick_jit
@@ -145,7 +143,7 @@ def best_step(metric: KahlerMetric, fibres: Fibres, trial: Trial, seed: int) -> 
     """The lengths that leave the least (Lambda F)_0, by least squares; None if they gain little."""
     blocks = Pool(fibres.stream(seed, "heat step"), metric.unitary).take(_POINTS)
     frames = [fibres.frame(block.z, block.tangents) for block in blocks]
-    jets = [_inherited(frame, trial.grams(block)[0]) for block, frame in zip(blocks, frames, strict=True)]
+    jets = [inherited(frame, trial.grams(block)[0]) for block, frame in zip(blocks, frames, strict=True)]
     around = [Surroundings(metric, fibres, trial, *pair) for pair in zip(blocks, frames, strict=True)]
     weights = np.concatenate([block.weight for block in blocks])
     floors = _FLOORS * np.median(np.concatenate([each.centre.size for each in around]))

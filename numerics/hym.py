@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from hymkit.numerics.abelian import LineMetrics, needed_classes, solve_abelian
 from hymkit.numerics.ansatze import Balanced, Network, read_ansatz
 from hymkit.numerics.balanced_bundles import balance_bundle
 from hymkit.numerics.budget import Budget, Settings
-from hymkit.numerics.endomorphism import Deformation
 from hymkit.numerics.estimate import Estimate
 from hymkit.numerics.families import Member
 from hymkit.numerics.fibres import Fibres, Frame, sharpest
@@ -22,7 +21,7 @@ from hymkit.numerics.heat_flow import HeatStep, Surroundings, best_step
 from hymkit.numerics.jets import Jet
 from hymkit.numerics.ladder import Solution, climb
 from hymkit.numerics.network_hym import train_hym
-from hymkit.numerics.non_abelian import non_abelian_problem, trace_free_entries
+from hymkit.numerics.non_abelian import inherited, non_abelian_problem, trace_free_entries
 from hymkit.numerics.points import Points
 from hymkit.numerics.potential import Potential
 from hymkit.numerics.problem import Level, Trial, root_mean_square
@@ -55,11 +54,6 @@ def _normalised(metric: Jet, frame: Frame, potential: Potential) -> FibreMetric:
 curvature, _section_metric = quick_jit(Jet.curvature), quick_jit(section_metric, static_argnums=2)
 
 
-@quick_jit
-def _inherited(frame: Frame, table: Any) -> Jet:
-    return table.on(frame) if isinstance(table, Deformation) else frame.inherited(table)
-
-
 @dataclass(frozen=True)
 class SummandMetric:
     """The HYM metric of one summand.
@@ -87,7 +81,7 @@ class SummandMetric:
         elif self.inverted:
             metric = _section_metric(frame, trial.grams(block)[0], True)
         else:
-            metric = _inherited(frame, trial.grams(block)[0])
+            metric = inherited(frame, trial.grams(block)[0])
         return _normalised(metric, frame, self.lines.potential(bundle.c1, block, coarser))
 
     def finest(self, block: Block, derivatives: bool = True) -> FibreMetric:
@@ -96,7 +90,7 @@ class SummandMetric:
             return self.at(block, derivatives=derivatives)
         trial, frame = self.solution.best, self.fibres.frame(block.z, block.tangents)
         around = Surroundings(self.lines.metric, self.fibres, trial, block, frame, derivatives)
-        metric = _inherited(frame, trial.grams(block)[0]).plus(around.change(self.heat_step))
+        metric = inherited(frame, trial.grams(block)[0]).plus(around.change(self.heat_step))
         return _normalised(metric, frame, self.lines.potential(self.fibres.bundle.c1, block, False))
 
     @property

@@ -14,9 +14,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hymkit.bridge.compiled import quick_jit
 from hymkit.bridge.plain import Symmetry
 from hymkit.numerics.degrees import twists
-from hymkit.numerics.fibres import Fibres
+from hymkit.numerics.endomorphism import Deformation
+from hymkit.numerics.fibres import Fibres, Frame
 from hymkit.numerics.geometry import Block
 from hymkit.numerics.hermitian import FormSpace
 from hymkit.numerics.jets import Jet
@@ -38,10 +40,19 @@ def _metric(grams: tuple[Array, ...], block: Block) -> Jet:
     return block.data.inherited(grams[0])
 
 
+@quick_jit
+def inherited(frame: Frame, table: Array | Deformation) -> Jet:
+    return table.on(frame) if isinstance(table, Deformation) else frame.inherited(table)
+
+
+def trace_free(matrices: Array) -> Array:
+    rank = matrices.shape[-1]
+    return matrices - trace(matrices)[:, None, None] * jnp.eye(rank, dtype=matrices.dtype) / rank
+
+
 def trace_free_entries(hermitian: Array) -> Array:
     """Real numbers (N, rank^2) whose squares add up to tr(A_0^2) / rank, for the trace-free part A_0."""
-    rank = hermitian.shape[-1]
-    free = hermitian - trace(hermitian)[:, None, None] * jnp.eye(rank, dtype=hermitian.dtype) / rank
+    free, rank = trace_free(hermitian), hermitian.shape[-1]
     return (free.real + free.imag).reshape(len(free), -1) / rank**0.5
 
 
